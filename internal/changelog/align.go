@@ -58,6 +58,7 @@ func (s *side) pass(n int, paired bool) {
 		}
 		s.at, s.left, n = s.at+step, s.left-int64(step), n-step
 		if s.at == len(s.queue[0].rows) {
+			s.queue[0].Release()
 			s.queue[0] = digest{}
 			s.queue, s.at = s.queue[1:], 0
 		}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/apache/iceberg-go/table"
 
@@ -48,12 +49,16 @@ func Plan(ctx context.Context, tbl *table.Table, request Request) (*Batch, error
 		return b, nil
 	}
 	request.Cache.begin(request.Shape)
-	p := planner{inventory: newInventory(b.decoder), keysSuffice: request.KeysSuffice, cache: request.Cache}
+	p := planner{inventory: newInventory(b.decoder, request.Cache), keysSuffice: request.KeysSuffice}
 	if len(request.Steps) == 1 {
 		p.shard = request.Shard
 	}
 	if p.history, err = readHistory(ctx, from, states); err == nil {
 		b.history = p.history
+		// Only deletes make later batches ask for the same manifests.
+		if !slices.ContainsFunc(p.history.all, func(m *listed) bool { return m.Deletes }) {
+			p.cache = nil
+		}
 		b.steps, err = p.plan(ctx)
 	}
 	if err != nil {

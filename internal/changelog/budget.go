@@ -24,7 +24,7 @@ func (b budget) indexes() int64 { return int64(b) / 8 }
 
 // seenKeys is how many keys a keyHistory may remember.
 func (b budget) seenKeys() int {
-	const bytesPerKey = 48
+	const bytesPerKey = 64
 	return int(int64(b) / 16 / bytesPerKey)
 }
 

@@ -10,16 +10,19 @@ import (
 )
 
 // Room is the memory that some caches share.
-type Room struct{ ledger }
+type Room struct {
+	ledger
+	size int64
+}
 
 // NewRoom returns room for so many bytes.
 func NewRoom(bytes int64) *Room {
-	r := &Room{}
+	r := &Room{size: bytes}
 	r.give(bytes)
 	return r
 }
 
-// Cache remembers where the keys of a table's files are, so that a commit which deletes a few
+// Cache remembers a table's files and where their keys are, so that a commit which deletes a few
 // need not read them all again. It serves one batch at a time. A nil Cache holds nothing.
 type Cache struct {
 	room *Room
@@ -36,6 +39,8 @@ type Cache struct {
 	taken, used int64
 	batch       int
 	full        bool
+
+	listings listings
 }
 
 type indexName struct {
@@ -52,7 +57,8 @@ func (c *Cache) Clear() {
 		return
 	}
 	c.disk.Close()
-	c.room.give(c.taken)
+	c.room.give(c.taken + c.listings.bytes)
+	c.listings = listings{}
 	c.shape, c.indexes, c.disk, c.end, c.taken, c.used, c.full = nil, nil, nil, 0, 0, 0, false
 }
 
@@ -64,7 +70,9 @@ func (c *Cache) begin(s *shape.Shape) {
 	if c.shape != s || c.full && c.used < c.taken/2 {
 		c.Clear()
 		c.shape, c.indexes, c.unique, c.disk = s, map[indexName]*keyIndex{}, map[identity]bool{}, scratch.New(c.dir)
+		c.listings.byName = map[listingName]*listing{}
 	}
+	c.room.give(c.listings.prune(c.batch))
 	c.batch, c.used, c.full = c.batch+1, 0, false
 }
 

@@ -218,6 +218,9 @@ func TestABrokenFileIsNamed(t *testing.T) {
 		w.overwrite(first, manyRows(60)...)
 		for _, entry := range must(os.ReadDir(w.dir)) {
 			path := w.dir + "/" + entry.Name()
+			if path == w.metadata.SnapshotByID(int64(w.heads[2])).ManifestList {
+				continue // the lists on both sides of it may say all
+			}
 			content := must(os.ReadFile(path))
 			for damage, do := range map[string]func() error{
 				"missing":   func() error { return os.Remove(path) },

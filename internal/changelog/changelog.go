@@ -93,6 +93,7 @@ type Chunk struct {
 	Stamp
 	Shape *shape.Shape
 	// Columns has an array for each top-level field of Shape.Read. Not all of their rows are events.
+	// Their memory is used again once the chunk has been delivered.
 	Columns []arrow.Array
 	Events  []Event
 	// Bytes estimates the memory of the events' rows.

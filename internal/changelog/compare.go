@@ -46,6 +46,7 @@ func (c *comparer) pair(ctx context.Context) (err error) {
 	}()
 	switch {
 	case len(c.step.old) > 0 && len(c.step.new) > 0:
+		c.records.reserve(min(rows, 256))
 		err = c.bothSides(ctx)
 	case c.keyed() && rows > 1 && !c.request.EveryRow:
 		err = c.oneSide(ctx, rows)
@@ -61,7 +62,9 @@ func (c *comparer) pair(ctx context.Context) (err error) {
 
 // oneSide looks for duplicate keys among rows that are all inserts or all deletes.
 func (c *comparer) oneSide(ctx context.Context, rows int64) error {
-	// Keys are nearly always distinct, and a little of each hash is enough to show that.
+	if c.keysAscend(ctx, c.step.spans(), c.memory) {
+		return nil
+	}
 	if distinct := newDistinctKeys(rows, c.memory*2/3); distinct != nil {
 		err := c.eachKey(ctx, c.step.spans(), func(_ int, keys []rowhash.Hash, _ []uint32) { distinct.add(keys) })
 		if err != nil || !distinct.doubt {
@@ -105,19 +108,32 @@ func (c *comparer) bothSides(ctx context.Context) error {
 
 // side hashes the rows of spans in the background. first is the index of the first of them in the step.
 func (c *comparer) side(ctx context.Context, running *sync.WaitGroup, spans []span, first int, cancel context.CancelCauseFunc) *side {
+	digests := func(ctx context.Context, i int, yield func(digest) error) error {
+		return c.views(ctx, spans[i], needHashes, func(v view) error {
+			v.Retain() // until the side has passed it
+			return yield(digest{v, first + i, pick(v, v.rows())})
+		})
+	}
+	s := &side{left: countRows(spans), leftover: c.leftover, next: func() (digest, bool) { return digest{}, false }}
+	// The few rows of an upsert are hashed in less time than it takes to start the goroutines.
+	if s.left <= smallRows && !slices.ContainsFunc(spans, func(s span) bool { return !s.file.early && !s.knowsAll() }) {
+		for i := range spans {
+			if err := digests(ctx, i, func(d digest) error { s.queue = append(s.queue, d); return nil }); err != nil {
+				cancel(err)
+			}
+		}
+		return s
+	}
 	room := c.scans(c.memory/6, c.whole.fields, func(i int) *file { return spans[i].file })
-	digests := produce(ctx, running, func(yield func(digest) error) error {
-		return ordered(ctx, len(spans), room, func(ctx context.Context, i int, yield func(digest) error) error {
-			return c.views(ctx, spans[i], needHashes, func(v view) error { return yield(digest{v, first + i, pick(v, v.rows())}) })
-		}, yield)
-	})
-	return &side{left: countRows(spans), leftover: c.leftover, next: func() (digest, bool) {
-		d, ok := <-digests.items
-		if !ok && digests.err != nil {
-			cancel(digests.err)
+	hashed := produce(ctx, running, func(yield func(digest) error) error { return ordered(ctx, len(spans), room, digests, yield) })
+	s.next = func() (digest, bool) {
+		d, ok := <-hashed.items
+		if !ok && hashed.err != nil {
+			cancel(hashed.err)
 		}
 		return d, ok
-	}}
+	}
+	return s
 }
 
 func (c *comparer) leftover(d digest, from, to int) {

@@ -1,12 +1,12 @@
 package changelog
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"runtime"
 	"sync"
 
-	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
 )
 
@@ -38,39 +38,77 @@ func (q quota) share(task int) int64 {
 	return min(share, q.total)
 }
 
-// parallel runs n tasks, and returns the first error.
-func parallel(ctx context.Context, n int, q quota, run func(ctx context.Context, task int) error) error {
-	group, inner := errgroup.WithContext(ctx)
-	room := semaphore.NewWeighted(q.total)
-	for task := 0; task < n && room.Acquire(inner, q.share(task)) == nil; task++ {
-		group.Go(func() error {
-			defer room.Release(q.share(task))
-			return guarded(func() error { return run(inner, task) })
+// workers calls work for each task in turn as its share comes free, on up to most goroutines, until ctx ends.
+// A goroutine serves many tasks, since growing a new stack costs about as much as reading a small file.
+func (q quota) workers(ctx context.Context, n int, room *semaphore.Weighted, running *sync.WaitGroup, admitted func(task int) (work func())) {
+	var mu sync.Mutex
+	task := 0
+	next := func() (work func()) {
+		mu.Lock()
+		defer mu.Unlock()
+		if task < n && room.Acquire(ctx, q.share(task)) == nil {
+			work = admitted(task)
+			task++
+		}
+		return work
+	}
+	for range min(n, q.most) {
+		running.Go(func() {
+			for work := next(); work != nil; work = next() {
+				work()
+			}
 		})
 	}
-	if err := group.Wait(); err != nil {
-		return err
+}
+
+// parallel runs n tasks, and returns the first error.
+func parallel(ctx context.Context, n int, q quota, run func(ctx context.Context, task int) error) error {
+	if n == 1 {
+		return cmp.Or(guarded(func() error { return run(ctx, 0) }), context.Cause(ctx))
 	}
-	return context.Cause(ctx)
+	inner, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	var running sync.WaitGroup
+	room := semaphore.NewWeighted(q.total)
+	q.workers(inner, n, room, &running, func(task int) func() {
+		return func() {
+			defer room.Release(q.share(task))
+			if err := guarded(func() error { return run(inner, task) }); err != nil {
+				cancel(err)
+			}
+		}
+	})
+	running.Wait()
+	return context.Cause(inner)
 }
 
 // ordered runs n tasks side by side, and hands what they yield to consume in the order of
 // the tasks. A task keeps its share until all of it is consumed. An error, too, waits its turn.
 func ordered[T any](ctx context.Context, n int, q quota, run func(ctx context.Context, task int, yield func(T) error) error, consume func(T) error) (err error) {
+	if n == 1 {
+		return cmp.Or(guarded(func() error { return run(ctx, 0, consume) }), context.Cause(ctx))
+	}
 	inner, cancel := context.WithCancelCause(ctx)
 	var running sync.WaitGroup
 	defer running.Wait()
 	defer func() { cancel(err) }()
 
 	room, started := semaphore.NewWeighted(q.total), make(chan *stream[T], q.most)
-	running.Go(func() {
-		defer close(started)
-		for task := 0; task < n && room.Acquire(inner, q.share(task)) == nil; task++ {
-			started <- produce(inner, &running, func(yield func(T) error) error { return run(inner, task, yield) })
+	q.workers(inner, n, room, &running, func(task int) func() {
+		s := newStream[T]()
+		select {
+		case started <- s:
+		case <-inner.Done():
 		}
+		return func() { s.fill(inner, func(yield func(T) error) error { return run(inner, task, yield) }) }
 	})
-	task := 0
-	for s := range started {
+	for task := range n {
+		var s *stream[T]
+		select {
+		case s = <-started:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
 		for item := range s.items {
 			if err := consume(item); err != nil {
 				return err
@@ -80,7 +118,6 @@ func ordered[T any](ctx context.Context, n int, q quota, run func(ctx context.Co
 			return s.err
 		}
 		room.Release(q.share(task))
-		task++
 	}
 	return context.Cause(ctx)
 }
@@ -94,21 +131,25 @@ type stream[T any] struct {
 // lookahead is how many items a producer may be ahead of its consumer.
 func lookahead() int { return min(runtime.GOMAXPROCS(0), 16) }
 
-func produce[T any](ctx context.Context, running *sync.WaitGroup, run func(yield func(T) error) error) *stream[T] {
-	s := &stream[T]{items: make(chan T, lookahead())}
-	running.Go(func() {
-		defer close(s.items)
-		s.err = guarded(func() error {
-			return run(func(item T) error {
-				select {
-				case s.items <- item:
-					return nil
-				case <-ctx.Done():
-					return context.Cause(ctx)
-				}
-			})
+func newStream[T any]() *stream[T] { return &stream[T]{items: make(chan T, lookahead())} }
+
+func (s *stream[T]) fill(ctx context.Context, run func(yield func(T) error) error) {
+	defer close(s.items)
+	s.err = guarded(func() error {
+		return run(func(item T) error {
+			select {
+			case s.items <- item:
+				return nil
+			case <-ctx.Done():
+				return context.Cause(ctx)
+			}
 		})
 	})
+}
+
+func produce[T any](ctx context.Context, running *sync.WaitGroup, run func(yield func(T) error) error) *stream[T] {
+	s := newStream[T]()
+	running.Go(func() { s.fill(ctx, run) })
 	return s
 }
 

@@ -25,7 +25,6 @@ var (
 // deleteSet is some delete files, ready to be applied.
 type deleteSet struct {
 	*inventory
-	cache *Cache
 	// positions holds what position deletes and vectors say, by data file path.
 	positions map[string][]hit
 	// paths counts the data files that each of them names.
@@ -40,8 +39,8 @@ type hit struct {
 	rows *roaring.Bitmap
 }
 
-func newDeleteSet(files *inventory, cache *Cache) *deleteSet {
-	return &deleteSet{inventory: files, cache: cache, positions: map[string][]hit{}, paths: map[*file]int{}, equality: map[partition][]*file{}}
+func newDeleteSet(files *inventory) *deleteSet {
+	return &deleteSet{inventory: files, positions: map[string][]hit{}, paths: map[*file]int{}, equality: map[partition][]*file{}}
 }
 
 // add reads position deletes and vectors, and notes equality deletes.
@@ -49,18 +48,15 @@ func (d *deleteSet) add(ctx context.Context, files []*file) error {
 	var positional []*file
 	puffins := map[string]*fetch.File{} // one holds many vectors, and is fetched once
 	for _, f := range files {
-		switch {
-		case f.Content == iceberg.EntryContentPosDeletes:
-			if puffins[f.Path] == nil {
-				puffins[f.Path] = f.bytes
-				defer f.bytes.Release()
-			}
-			f.bytes, positional = puffins[f.Path], append(positional, f)
-		case d.unpartitioned[f.SpecID]:
-			d.global = append(d.global, f)
-		default:
-			d.equality[f.partition] = append(d.equality[f.partition], f)
+		if f.Content != iceberg.EntryContentPosDeletes {
+			d.addEquality(f)
+			continue
 		}
+		if puffins[f.Path] == nil {
+			puffins[f.Path] = f.bytes
+			defer f.bytes.Release()
+		}
+		f.bytes, positional = puffins[f.Path], append(positional, f)
 	}
 	found := make([]map[string]*roaring.Bitmap, len(positional))
 	room := d.scans(d.memory.work(), positionFields, func(i int) *file { return positional[i] })
@@ -79,6 +75,14 @@ func (d *deleteSet) add(ctx context.Context, files []*file) error {
 		}
 	}
 	return err
+}
+
+func (d *deleteSet) addEquality(f *file) {
+	if d.unpartitioned[f.SpecID] {
+		d.global = append(d.global, f)
+	} else {
+		d.equality[f.partition] = append(d.equality[f.partition], f)
+	}
 }
 
 func (d *deleteSet) readPositions(ctx context.Context, f *file) (map[string]*roaring.Bitmap, error) {
@@ -165,12 +169,12 @@ func (d *deleteSet) apply(ctx context.Context, data []span) error {
 }
 
 // applyStanding applies the delete files of every state, but for those in done, to the rows of data.
-func (v *inventory) applyStanding(ctx context.Context, h *history, done *fileSet, data []span, cache *Cache) error {
+func (v *inventory) applyStanding(ctx context.Context, h *history, done *fileSet, data []span) error {
 	standing, err := v.standing(ctx, h, done, data)
 	if err != nil {
 		return err
 	}
-	deletes := newDeleteSet(v, cache)
+	deletes := newDeleteSet(v)
 	if err := deletes.add(ctx, standing); err != nil {
 		return err
 	}

@@ -24,53 +24,43 @@ func (d *deleteSet) mayApply(by, f *file) bool {
 type comparison struct {
 	*deleteSet
 	columns projection
-	deletes *fileSet
+	deletes []*file
 	data    []span
 }
 
 // applyEquality reads each data file at most once for all the set's equality deletes, however many steps they came in.
 func (d *deleteSet) applyEquality(ctx context.Context, data []span) error {
-	byColumns, of := map[string]*comparison{}, map[*file]*comparison{}
+	byPartition, byColumns := map[partition][]span{}, map[string][]*file{}
 	for _, s := range data {
-		var last *comparison
-		for _, scope := range [][]*file{d.global, d.equality[s.file.partition]} {
-			for _, by := range scope {
-				c := of[by]
-				if c != nil && c == last || !d.mayApply(by, s.file) {
-					continue
-				}
-				if c == nil {
-					var err error
-					if c, err = d.comparisonFor(by, byColumns); err != nil {
-						return err
-					}
-					of[by] = c
-				}
-				if last = c; len(c.data) == 0 || c.data[len(c.data)-1].file != s.file {
-					c.data = append(c.data, s)
-				}
+		byPartition[s.file.partition] = append(byPartition[s.file.partition], s)
+	}
+	choose := func(deletes []*file, data []span) {
+		for _, by := range deletes {
+			if slices.ContainsFunc(data, func(s span) bool { return d.mayApply(by, s.file) }) {
+				name := fmt.Sprint(slices.Sorted(slices.Values(by.EqualityIDs)))
+				byColumns[name] = append(byColumns[name], by)
 			}
 		}
 	}
-	for _, c := range byColumns {
+	choose(d.global, data)
+	for partition, data := range byPartition {
+		choose(d.equality[partition], data)
+	}
+	for _, deletes := range byColumns {
+		columns, err := d.equalityColumns(deletes[0])
+		if err != nil {
+			return err
+		}
+		c := &comparison{deleteSet: newDeleteSet(d.inventory), columns: columns, deletes: deletes}
+		for _, by := range slices.Backward(deletes) { // the newest is the likeliest to apply
+			c.addEquality(by)
+		}
+		c.data = slices.DeleteFunc(slices.Clone(data), func(s span) bool { return !c.mayHit(s.file) })
 		if err := c.run(ctx); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-func (d *deleteSet) comparisonFor(by *file, known map[string]*comparison) (*comparison, error) {
-	name := fmt.Sprint(slices.Sorted(slices.Values(by.EqualityIDs)))
-	if known[name] == nil {
-		columns, err := d.equalityColumns(by)
-		if err != nil {
-			return nil, err
-		}
-		known[name] = &comparison{deleteSet: d, columns: columns, deletes: newFileSet()}
-	}
-	known[name].deletes.add(by)
-	return known[name], nil
 }
 
 func (d *deleteSet) equalityColumns(by *file) (columns projection, err error) {
@@ -90,11 +80,11 @@ func (d *deleteSet) equalityColumns(by *file) (columns projection, err error) {
 
 // run compares in rounds, each with as many delete rows as the budget holds.
 func (c *comparison) run(ctx context.Context) error {
-	const bytesPerRow = 64
-	for _, by := range c.deletes.list {
+	const bytesPerRow = 56
+	for _, by := range c.deletes {
 		defer by.bytes.Release()
 	}
-	for _, round := range rounds(wholeSpans(c.deletes.list), c.memory.work()/2/bytesPerRow) {
+	for _, round := range rounds(wholeSpans(c.deletes), c.memory.work()/2/bytesPerRow) {
 		if err := c.round(ctx, round); err != nil {
 			return err
 		}
@@ -110,14 +100,18 @@ type deleteLink struct {
 
 func (c *comparison) round(ctx context.Context, deletes []span) error {
 	var mu sync.Mutex
-	chains, links := make(map[rowhash.Hash]int32, countRows(deletes)), make([]deleteLink, 0, countRows(deletes))
+	count := countRows(deletes)
+	values, chains, links := newKeyTable(count), make([]int32, count), make([]deleteLink, 0, count)
 	room := c.scans(c.memory.work()/2, c.columns.fields, func(i int) *file { return deletes[i].file })
 	err := parallel(ctx, len(deletes), room, func(ctx context.Context, i int) error {
-		return c.search(deletes[i], c.columns, c.cache).each(ctx, func(_ uint32, key rowhash.Hash) {
+		return c.search(deletes[i], c.columns, c.cache).each(ctx, func(_ []uint32, keys []rowhash.Hash) {
 			mu.Lock()
 			defer mu.Unlock()
-			links = append(links, deleteLink{deletes[i].file, chains[key]})
-			chains[key] = int32(len(links))
+			for _, key := range keys {
+				number, _ := values.add(key)
+				links = append(links, deleteLink{deletes[i].file, chains[number]})
+				chains[number] = int32(len(links))
+			}
 		})
 	})
 	if err != nil {
@@ -126,9 +120,9 @@ func (c *comparison) round(ctx context.Context, deletes []span) error {
 	room = c.scans(c.memory.work()/2, c.columns.fields, func(i int) *file { return c.data[i].file })
 	return parallel(ctx, len(c.data), room, func(ctx context.Context, i int) error {
 		f, rows := c.data[i].file, c.search(c.data[i], c.columns, c.cache)
-		rows.withRows = c.data[i].stays // they are the old side of a step
-		return rows.find(ctx, chains, func(position uint32, link int32) {
-			for ; link > 0; link = links[link-1].next {
+		rows.withRows = c.data[i].stays || c.data[i].rows == nil // what it finds is the old side of a step
+		return rows.find(ctx, values, func(position uint32, number int) {
+			for link := chains[number]; link > 0; link = links[link-1].next {
 				if by := links[link-1].by; c.applies(by, f) {
 					f.killed(by).Add(position)
 				}

@@ -14,6 +14,7 @@ import (
 // inventory is the files of the manifests that were opened so far.
 type inventory struct {
 	*decoder
+	cache *Cache
 	// schemas are the table's, the current one first, for columns that were dropped since.
 	schemas func() []*iceberg.Schema
 	// compared are the columns whose ranges a data file keeps.
@@ -25,8 +26,8 @@ type inventory struct {
 	opened map[*listed][]*file
 }
 
-func newInventory(from *decoder) *inventory {
-	return &inventory{decoder: from, compared: map[int]iceberg.Type{}, files: map[identity]*file{}, opened: map[*listed][]*file{},
+func newInventory(from *decoder, cache *Cache) *inventory {
+	return &inventory{decoder: from, cache: cache, compared: map[int]iceberg.Type{}, files: map[identity]*file{}, opened: map[*listed][]*file{},
 		schemas: sync.OnceValue(func() []*iceberg.Schema {
 			all := from.metadata.Schemas()
 			schemas := []*iceberg.Schema{from.metadata.CurrentSchema()}
@@ -50,21 +51,24 @@ func (v *inventory) typeOf(fieldID int) iceberg.Type {
 // load opens manifests that are not open yet, and keeps the files that wanted accepts.
 // It also keeps files that are known already, so that their life stays whole.
 func (v *inventory) load(ctx context.Context, manifests []*listed, wanted func(*file) bool) error {
+	visitor := func(m *listed) func(manifest.File, *manifest.Stats) {
+		return func(entry manifest.File, stats *manifest.Stats) {
+			if f := v.describe(entry, stats); m.Deletes || v.mayMatchFile(f, stats) {
+				v.note(m, f, wanted == nil || wanted(f))
+			}
+		}
+	}
 	var closed []*listed
 	for _, m := range manifests {
-		if _, open := v.opened[m]; !open && v.mayMatchManifest(m) {
-			closed, v.opened[m] = append(closed, m), nil
+		if _, open := v.opened[m]; open || !v.mayMatchManifest(m) {
+			continue
+		}
+		if v.opened[m] = nil; !v.cache.recall(m, visitor(m)) {
+			closed = append(closed, m)
 		}
 	}
 	return parallel(ctx, len(closed), v.requests(), func(ctx context.Context, i int) error {
-		m := closed[i]
-		return v.decode(ctx, m.Path, func(data []byte) error {
-			return manifest.ReadFiles(&m.Manifest, data, func(entry manifest.File, stats *manifest.Stats) {
-				if f := v.describe(entry, stats); m.Deletes || v.mayMatchFile(f, stats) {
-					v.note(m, f, wanted == nil || wanted(f))
-				}
-			})
-		})
+		return v.decode(ctx, closed[i].Path, func(data []byte) error { return v.cache.readFiles(closed[i], data, visitor(closed[i])) })
 	})
 }
 

@@ -7,8 +7,6 @@ import (
 	"sync"
 
 	"github.com/RoaringBitmap/roaring/v2"
-
-	"github.com/lakeform/terraform-provider-iceberg/internal/changelog/rowhash"
 )
 
 // keyFinder searches the files that a step leaves in place for rows of given keys. It has an
@@ -17,16 +15,15 @@ type keyFinder struct {
 	mu sync.Mutex
 	*inventory
 	history *history
-	cache   *Cache
 	deletes *deleteSet
 	// read holds the files that are in deletes.
 	read *fileSet
 }
 
 func newKeyFinder(d *decoder, h *history, cache *Cache) *keyFinder {
-	files := newInventory(d)
+	files := newInventory(d, cache)
 	files.keepRanges(d.keyIDs)
-	return &keyFinder{inventory: files, history: h, cache: cache, deletes: newDeleteSet(files, cache), read: newFileSet()}
+	return &keyFinder{inventory: files, history: h, deletes: newDeleteSet(files), read: newFileSet()}
 }
 
 // near lists the files that stay through a step, and may share a key with some spans of it.
@@ -82,7 +79,7 @@ func (k *keyFinder) mayShareKey(a, b *file) bool {
 }
 
 // find returns the rows of files that have a wanted key and are live after a step. gone are rows that the step removes.
-func (k *keyFinder) find(ctx context.Context, step int, files []*file, wanted map[rowhash.Hash]int32, gone []span, memory int64) ([]span, error) {
+func (k *keyFinder) find(ctx context.Context, step int, files []*file, wanted *keyTable, gone []span, memory int64) ([]span, error) {
 	if len(files) == 0 {
 		return nil, nil
 	}
@@ -99,7 +96,7 @@ func (k *keyFinder) find(ctx context.Context, step int, files []*file, wanted ma
 	err := parallel(ctx, len(files), room, func(ctx context.Context, i int) error {
 		defer files[i].bytes.Release()
 		hits[i].rows = roaring.New()
-		err := k.search(span{file: files[i], stays: true}, k.keyOnly, k.cache).find(ctx, wanted, func(position uint32, _ int32) { hits[i].rows.Add(position) })
+		err := k.search(span{file: files[i], stays: true}, k.keyOnly, k.cache).find(ctx, wanted, func(position uint32, _ int) { hits[i].rows.Add(position) })
 		if rows := goneFrom[identityOf(&files[i].File)]; rows != nil {
 			hits[i].rows.AndNot(rows)
 		}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/lakeform/terraform-provider-iceberg/internal/base/scratch"
 	"github.com/lakeform/terraform-provider-iceberg/internal/changelog/rowhash"
+	"github.com/lakeform/terraform-provider-iceberg/internal/format/columnar"
 )
 
 // hashes are those of one row.
@@ -17,7 +18,7 @@ var filteredOut rowhash.Hash
 // keyIndex finds a file's rows by key. A small file's hashes are in memory. A large
 // one's are on disk, in the order of its rows, with a hash table of positions in memory.
 type keyIndex struct {
-	held []hashes
+	keys, hashed []rowhash.Hash
 
 	// A slot has a position plus one in its low bits, and some bits of the key above them.
 	slots        []uint32
@@ -39,9 +40,11 @@ func indexBytes(rows int64) int64 {
 
 func newKeyIndex(rows int64, disk *scratch.File, offset int64) *keyIndex {
 	if rows <= smallRows {
-		return &keyIndex{held: make([]hashes, 0, rows)}
+		return &keyIndex{}
 	}
-	return &keyIndex{slots: make([]uint32, rows+rows/2), positionMask: uint32(1<<bits.Len64(uint64(rows)) - 1), disk: disk, offset: offset, rows: rows}
+	slots := make([]uint32, rows+rows/2)
+	clear(slots) // a fresh page that is read before it is written faults twice
+	return &keyIndex{slots: slots, positionMask: uint32(1<<bits.Len64(uint64(rows)) - 1), disk: disk, offset: offset, rows: rows}
 }
 
 func (x *keyIndex) diskBytes() int64 { return x.rows * hashBytes }
@@ -63,41 +66,49 @@ var errCrowded = errors.New("one key has too many rows for an index")
 // add takes the file's next rows. rows may be nil.
 func (x *keyIndex) add(positions []uint32, keys, rows []rowhash.Hash) error {
 	const longestProbe = 1024
-	next := make([]hashes, len(keys))
-	for i, key := range keys {
-		if next[i].key = key; rows != nil {
-			next[i].row = rows[i]
-		}
-	}
 	if x.slots == nil {
-		x.held = append(x.held, next...)
+		x.keys, x.hashed = append(x.keys, keys...), append(x.hashed, rows...)
 		return nil
 	}
+	// On disk, each row has its two hashes side by side.
+	pairs := columnar.Take[rowhash.Hash](2 * len(keys))
+	defer columnar.Give(pairs)
 	for i, key := range keys {
+		if i%warmKeys == 0 {
+			warm(x.slots, keys[i:min(i+warmKeys, len(keys))])
+		}
 		slot, mark := x.home(key)
 		for probes := 0; x.slots[slot] != 0; slot = x.after(slot) {
 			if probes++; probes > longestProbe {
 				return errCrowded
 			}
 		}
-		x.slots[slot] = mark | (positions[i] + 1)
+		x.slots[slot], pairs[2*i] = mark|(positions[i]+1), key
+		if rows != nil {
+			pairs[2*i+1] = rows[i]
+		}
 	}
-	_, err := x.disk.WriteAt(asBytes(next), x.offset+int64(positions[0])*hashBytes)
+	_, err := x.disk.WriteAt(asBytes(pairs), x.offset+int64(positions[0])*hashBytes)
 	return err
 }
 
-// find visits the rows whose key is in wanted.
-func (x *keyIndex) find(wanted map[rowhash.Hash]int32, visit func(position uint32, found hashes)) error {
+// find visits the rows whose key is in wanted, with the number that it has there.
+func (x *keyIndex) find(wanted *keyTable, visit func(position uint32, number int, found hashes)) error {
 	if x.slots == nil {
-		for position, h := range x.held {
-			if _, ok := wanted[h.key]; ok {
-				visit(uint32(position), h)
+		for position, key := range x.keys {
+			if number := wanted.number(key); number >= 0 && x.hashed != nil {
+				visit(uint32(position), number, hashes{key, x.hashed[position]})
+			} else if number >= 0 {
+				visit(uint32(position), number, hashes{key: key})
 			}
 		}
 		return nil
 	}
 	found := make([]hashes, 1)
-	for key := range wanted {
+	for number, key := range wanted.keys {
+		if number%warmKeys == 0 {
+			warm(x.slots, wanted.keys[number:min(number+warmKeys, len(wanted.keys))])
+		}
 		for slot, mark := x.home(key); x.slots[slot] != 0; slot = x.after(slot) {
 			if x.slots[slot]&^x.positionMask != mark {
 				continue
@@ -107,7 +118,7 @@ func (x *keyIndex) find(wanted map[rowhash.Hash]int32, visit func(position uint3
 				return err
 			}
 			if found[0].key == key {
-				visit(position, found[0])
+				visit(position, number, found[0])
 			}
 		}
 	}

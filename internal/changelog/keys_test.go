@@ -162,3 +162,44 @@ func TestADeleteByPositionFindsATwinInALargeFile(t *testing.T) {
 		same(t, "events", story(events), []string{want})
 	}
 }
+
+func TestARunOfUpsertsNeedsOnlyItsFirstAndLastLists(t *testing.T) {
+	w := newWriter(t, 1, 2)
+	w.exactCounts = true
+	w.append(in(1, "a"), in(2, "a"))
+	for _, region := range []string{"b", "c", "d"} {
+		w.deleteEqual(in(1, ""), idField, in(1, region))
+	}
+	for _, id := range w.heads[2:4] {
+		check(t, os.Remove(w.metadata.SnapshotByID(int64(id)).ManifestList))
+	}
+	events, _ := w.read(w.request(brief, w.steps()[1:]...))
+	same(t, "events", story(events), []string{"1 update 1 b", "2 update 1 c", "3 update 1 d"})
+}
+
+func TestAFileThatComesAndGoesShowsWhateverTheSummariesLeaveOut(t *testing.T) {
+	for seed := range uint64(40) {
+		w := newWriter(t, seed, 2)
+		w.append(in(1, "a"))
+		brieflyThere := w.append(in(2, "a"))
+		w.commit(table.OpOverwrite, w.data([]row{in(3, "a")}), nil, false)
+		w.commit(table.OpDelete, nil, brieflyThere, false)
+		// The manifest that records the removal has no live file, so the last list has no trace of it.
+		w.append(in(4, "a"))
+		events, _ := w.read(w.request(brief, w.steps()[1:]...))
+		same(t, "events", story(events), []string{"1 insert 2 a", "2 insert 3 a", "3 delete 2 a", "4 insert 4 a"})
+	}
+}
+
+func TestAscendingKeysMayStillRepeatAcrossFiles(t *testing.T) {
+	for overlap := range int64(2) {
+		w := newWriter(t, 1, 2)
+		var first, second []row
+		for id := range int64(5000) {
+			first, second = append(first, in(id, "a")), append(second, in(5000-overlap+id, "b"))
+		}
+		w.commit(table.OpAppend, append(w.data(first), w.data(second)...), nil, false)
+		_, stats := w.read(w.request(brief, w.steps()...))
+		same(t, "counts", stats, changelog.Stats{Inserted: 10_000 - overlap, DuplicateKeys: overlap})
+	}
+}

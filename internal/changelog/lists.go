@@ -2,6 +2,8 @@ package changelog
 
 import (
 	"context"
+	"errors"
+	"io/fs"
 	"slices"
 	"strconv"
 	"sync"
@@ -61,14 +63,36 @@ type history struct {
 	// all holds each manifest once, in the order in which they come.
 	all []*listed
 
-	mu     sync.Mutex
+	// mayBeGone makes a list that is missing count as empty.
+	mayBeGone bool
+
+	mu sync.Mutex
+	// byPath also has the manifests with no live file, which no step has.
 	byPath map[string]*listed
 }
 
+// Manifests lists all that any of some snapshots name. Where each is the parent of the
+// next, it reads few of their lists. It passes over a list that is gone.
+func Manifests(ctx context.Context, tbl *table.Table, snapshots []*table.Snapshot) (manifests []manifest.Manifest, err error) {
+	from := newSource(tbl, DefaultMemory, "")
+	defer from.store.Close()
+	h := &history{source: from, states: slices.Concat([]*table.Snapshot{nil}, snapshots), mayBeGone: true}
+	err = h.read(ctx)
+	for _, m := range h.byPath {
+		manifests = append(manifests, m.Manifest)
+	}
+	return manifests, err
+}
+
 func readHistory(ctx context.Context, from *source, states []*table.Snapshot) (*history, error) {
-	h := &history{source: from, states: states, steps: make([]turnover[*listed], len(states)-1), byPath: map[string]*listed{}}
+	h := &history{source: from, states: states}
+	return h, h.read(ctx)
+}
+
+func (h *history) read(ctx context.Context) error {
+	h.steps, h.byPath = make([]turnover[*listed], len(h.states)-1), map[string]*listed{}
 	var ends [2][]*listed
-	err := parallel(ctx, len(ends), from.requests(), func(ctx context.Context, end int) (err error) {
+	err := parallel(ctx, len(ends), h.requests(), func(ctx context.Context, end int) (err error) {
 		ends[end], err = h.list(ctx, end*len(h.steps))
 		return err
 	})
@@ -80,7 +104,7 @@ func readHistory(ctx context.Context, from *source, states []*table.Snapshot) (*
 		h.flip(i+1, step.added)
 		h.flip(i+1, step.removed)
 	}
-	return h, err
+	return err
 }
 
 func (h *history) flip(state int, manifests []*listed) {
@@ -120,8 +144,8 @@ func (h *history) list(ctx context.Context, state int) (manifests []*listed, err
 		return nil, nil
 	}
 	note := func(m manifest.Manifest) {
-		if m.Added != 0 || m.Existing != 0 {
-			manifests = append(manifests, h.intern(m))
+		if known := h.intern(m); m.Added != 0 || m.Existing != 0 {
+			manifests = append(manifests, known)
 		}
 	}
 	if snapshot.ManifestList == "" {
@@ -131,6 +155,9 @@ func (h *history) list(ctx context.Context, state int) (manifests []*listed, err
 		return manifests, nil
 	}
 	err = h.decode(ctx, snapshot.ManifestList, func(data []byte) error { return manifest.ReadList(data, note) })
+	if h.mayBeGone && errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
 	return manifests, err
 }
 
@@ -166,12 +193,12 @@ func (h *history) bisect(ctx context.Context, low, high int, before, after []*li
 	return halves.Wait()
 }
 
-// middle picks the state to split at, outside any run of appends unless all are appends.
+// middle picks the state to split at, outside any run of steps that only add files, unless all do.
 func (h *history) middle(low, high int) (state int, mixed bool) {
 	center := (low + high) / 2
 	for distance := range high - low {
 		for _, state := range []int{center - distance, center + distance} {
-			if low < state && state < high && (h.operation(state-1) != table.OpAppend || h.operation(state) != table.OpAppend) {
+			if low < state && state < high && (!h.onlyAdds(state-1) || !h.onlyAdds(state)) {
 				return state, true
 			}
 		}
@@ -179,31 +206,59 @@ func (h *history) middle(low, high int) (state int, mixed bool) {
 	return center, false
 }
 
-// attribute gives the manifests that a run of appends added to their snapshots, which saves
-// reading every list. It declines if any were merged, or if the summaries count otherwise.
+// counted is a count in the summary of a step's snapshot. Writers leave out those that are 0.
+func (h *history) counted(step int, name string) int64 {
+	n, _ := strconv.ParseInt(h.states[step+1].Summary.Properties[name], 10, 64)
+	return n
+}
+
+func (h *history) addedFiles(step int) int64 {
+	return h.counted(step, "added-data-files") + h.counted(step, "added-delete-files")
+}
+
+// onlyAdds reports whether a step says that it removed no file, as an append does, and an upsert by Flink.
+func (h *history) onlyAdds(step int) bool {
+	switch h.operation(step) {
+	case table.OpAppend:
+		return true
+	case table.OpOverwrite, table.OpDelete:
+		return h.addedFiles(step) > 0 && h.counted(step, "deleted-data-files")+h.counted(step, "removed-delete-files") == 0
+	default:
+		return false
+	}
+}
+
+// attribute gives the manifests that a run of steps added to their snapshots, which saves reading every
+// list. It declines if any were merged, or if the summaries count otherwise. A file that came and
+// went within the run shows in that way alone, so only a run of appends may do without the counts.
 func (h *history) attribute(low, high int, run turnover[*listed]) bool {
 	if len(run.removed) > 0 {
 		return false
 	}
 	bySnapshot := map[int64][]*listed{}
 	for _, m := range run.added {
-		if m.Deletes || m.Existing != 0 || m.Deleted != 0 {
+		if m.Existing != 0 || m.Deleted != 0 {
 			return false
 		}
 		bySnapshot[m.AddedSnapshot] = append(bySnapshot[m.AddedSnapshot], m)
 	}
-	unclaimed := len(run.added)
-	for _, snapshot := range h.states[low+1 : high+1] {
-		files, err := strconv.ParseInt(snapshot.Summary.Properties["added-data-files"], 10, 64)
-		for _, m := range bySnapshot[snapshot.SnapshotID] {
-			files, unclaimed = files-m.Added, unclaimed-1
+	unclaimed, appends, uncounted := len(run.added), true, false
+	for step := low; step < high; step++ {
+		var files int64
+		for _, m := range bySnapshot[h.states[step+1].SnapshotID] {
+			files, unclaimed = files+m.Added, unclaimed-1
 		}
-		if err == nil && files != 0 { // the count is optional
+		said := h.addedFiles(step)
+		if said != 0 && said != files {
 			return false
 		}
+		appends, uncounted = appends && h.operation(step) == table.OpAppend, uncounted || said == 0
 	}
-	for step := low; step < high && unclaimed == 0; step++ {
+	if unclaimed != 0 || uncounted && !appends {
+		return false
+	}
+	for step := low; step < high; step++ {
 		h.steps[step].added = bySnapshot[h.states[step+1].SnapshotID]
 	}
-	return unclaimed == 0
+	return true
 }

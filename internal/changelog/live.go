@@ -25,7 +25,7 @@ func ScanLive(ctx context.Context, tbl *table.Table, snapshot refs.ID, files map
 	if err != nil {
 		return err
 	}
-	p := planner{inventory: newInventory(&decoder{source: s}), history: history}
+	p := planner{inventory: newInventory(&decoder{source: s}, nil), history: history}
 	steps, err := p.plan(ctx)
 	if err != nil {
 		return err

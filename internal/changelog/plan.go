@@ -15,7 +15,6 @@ type planner struct {
 	history     *history
 	shard       Shard
 	keysSuffice bool
-	cache       *Cache
 
 	// data and deletes are each step's files. Compactions have none.
 	data, deletes []turnover[*file]
@@ -43,7 +42,7 @@ func (p *planner) plan(ctx context.Context) (_ []candidates, err error) {
 		moving.add(slices.Concat(p.data[i].added, p.data[i].removed)...)
 		changed.add(slices.Concat(p.deletes[i].added, p.deletes[i].removed)...)
 	}
-	deletes := newDeleteSet(p.inventory, p.cache)
+	deletes := newDeleteSet(p.inventory)
 	if err := deletes.add(ctx, changed.list); err != nil {
 		return nil, err
 	}
@@ -59,7 +58,7 @@ func (p *planner) plan(ctx context.Context) (_ []candidates, err error) {
 		staying[i].rows = s.file.hitRows()
 	}
 	touched := tidy(slices.Concat(wholeSpans(moving.list), staying))
-	if err := p.applyStanding(ctx, p.history, changed, touched, p.cache); err != nil {
+	if err := p.applyStanding(ctx, p.history, changed, touched); err != nil {
 		return nil, err
 	}
 	return p.candidates(touched), nil

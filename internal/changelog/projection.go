@@ -4,6 +4,7 @@ import (
 	"github.com/apache/iceberg-go"
 
 	"github.com/lakeform/terraform-provider-iceberg/internal/changelog/rowhash"
+	"github.com/lakeform/terraform-provider-iceberg/internal/format/columnar"
 	"github.com/lakeform/terraform-provider-iceberg/internal/format/datafile"
 )
 
@@ -25,6 +26,9 @@ func (p *projection) add(fields []iceberg.NestedField, id int) bool {
 	return found
 }
 
-func (p *projection) hash(batch datafile.Batch) []rowhash.Hash {
-	return rowhash.Rows(batch.Columns, p.columns, len(batch.Positions))
+func (p *projection) hash(batch datafile.Batch) []rowhash.Hash { return hash(batch, p.columns) }
+
+// hash returns hashes that last as long as the batch does.
+func hash(batch datafile.Batch, columns []rowhash.Column) []rowhash.Hash {
+	return columnar.Lend(batch.Loan, rowhash.Rows(batch.Columns, columns, len(batch.Positions)))
 }

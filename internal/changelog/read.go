@@ -9,6 +9,7 @@ import (
 	"github.com/apache/iceberg-go/table"
 
 	"github.com/lakeform/terraform-provider-iceberg/internal/changelog/rowhash"
+	"github.com/lakeform/terraform-provider-iceberg/internal/format/columnar"
 )
 
 // Read streams a batch's events to an encoder, in an order that depends only on the table and the request.
@@ -39,6 +40,8 @@ type reader struct {
 type found struct {
 	*Chunk
 	keys []rowhash.Hash
+	// loan holds its memory until it is delivered.
+	loan *columnar.Loan
 }
 
 // encoding waits for a chunk's encoder, and returns what delivers it.
@@ -61,9 +64,16 @@ func (b *Batch) Read(ctx context.Context, encode Encoder) (Stats, error) {
 	encodings := produce(inner, &running, func(yield func(encoding) error) error {
 		return r.chunks(inner, func(next found) error {
 			if !r.admit(next) {
+				next.loan.Release()
 				return nil
 			}
-			return yield(background(&running, func() func() error { return encode(next.Chunk) }))
+			return yield(background(&running, func() func() error {
+				write := encode(next.Chunk)
+				return func() error {
+					defer next.loan.Release()
+					return write()
+				}
+			}))
 		})
 	})
 	err := deliver(ctx, encodings)
@@ -110,7 +120,7 @@ func newReader(b *Batch, cache *Cache) *reader {
 		if !b.request.LastPerKey {
 			r.seen.most = min(r.seen.most, watchedKeys)
 		}
-		r.seen.ops = make(map[rowhash.Hash]Op, min(watchedKeys, r.before[len(b.steps)]))
+		r.seen.keyTable = newKeyTable(min(watchedKeys, r.before[len(b.steps)]))
 	}
 	return r
 }
@@ -177,7 +187,8 @@ func (r *reader) step(ctx context.Context, turn int, memory int64, yield func(fo
 			defer f.bytes.Release()
 		}
 		return r.views(ctx, parts[i].span, needValues, func(v view) error {
-			next := found{Chunk: parts[i].chunk(v)}
+			v.Retain()
+			next := found{Chunk: parts[i].chunk(v), loan: v.Loan}
 			next.Stamp, next.Shape = stamp, r.request.Shape
 			next.Next = Cursor{turn, parts[i].offset + int64(v.Positions[v.index(v.len()-1)]) + 1, resume.AllDecoded}
 			share := float64(r.before[turn+1]-r.before[turn]) * float64(next.Next.Row) / float64(fileRows)
@@ -200,7 +211,7 @@ func (p part) chunk(v view) *Chunk {
 	events := make([]Event, v.len())
 	for i := range events {
 		row := v.index(i)
-		if events[i] = (Event{p.op, int32(row)}); p.updated.has(v.Positions[row]) {
+		if events[i] = (Event{p.op, int32(row)}); p.updates != nil && p.updates.Contains(v.Positions[row]) {
 			events[i].Op = Update
 		}
 	}

@@ -22,19 +22,42 @@ type verdict struct {
 	span
 	op               Op
 	dropped, updated positions
+	// updates is updated, once the outcome is settled. It is nil if there are none.
+	updates *roaring.Bitmap
 }
 
-// positions is a set of a file's rows. They come in no order, which a compressed bitmap takes slowly.
-type positions []uint64
+// positions collects some of a file's rows. They come in no order, which a compressed bitmap takes
+// slowly, so they are listed while they are few, and then get a bit each.
+type positions struct {
+	few  []uint32
+	bits []uint64
+}
 
 func (p *positions) add(position uint32, of *file) {
-	if *p == nil {
-		*p = make(positions, of.Rows/64+1)
+	if p.bits != nil {
+		p.bits[position/64] |= 1 << (position % 64)
+		return
 	}
-	(*p)[position/64] |= 1 << (position % 64)
+	if p.few = append(p.few, position); int64(len(p.few)) > of.Rows/256 {
+		few := p.few
+		p.few, p.bits = nil, make([]uint64, of.Rows/64+1)
+		for _, position := range few {
+			p.add(position, of)
+		}
+	}
 }
 
-func (p positions) has(position uint32) bool { return p != nil && p[position/64]>>(position%64)&1 != 0 }
+// set is nil if there are none.
+func (p positions) set() *roaring.Bitmap {
+	switch {
+	case p.bits != nil:
+		return roaring.FromDense(p.bits, true)
+	case p.few != nil:
+		slices.Sort(p.few)
+		return roaring.BitmapOf(p.few...)
+	}
+	return nil
+}
 
 func (o *outcome) drop(p place) {
 	v := &o.verdicts[p.span()]
@@ -70,11 +93,12 @@ func newOutcome(step candidates, keyed bool) *outcome {
 func (o *outcome) settle() {
 	o.slots, o.links, o.group = nil, nil, nil
 	for i := range o.verdicts {
-		if v := &o.verdicts[i]; v.dropped != nil {
+		v := &o.verdicts[i]
+		if dropped := v.dropped.set(); dropped != nil {
 			v.rows = v.positions()
-			v.rows.AndNot(roaring.FromDense(v.dropped, true))
-			v.dropped = nil
+			v.rows.AndNot(dropped)
 		}
+		v.updates, v.dropped, v.updated = v.updated.set(), positions{}, positions{}
 	}
 }
 

@@ -93,6 +93,8 @@ type residence struct {
 	wanted *roaring.Bitmap
 	uses   atomic.Int32
 	worth  bool
+	// early means that all of it was decoded while the batch was planned.
+	early bool
 
 	once   sync.Once
 	pieces []*piece
@@ -151,7 +153,7 @@ func (d *decoder) expect(step candidates) {
 		readTwice := len(step.old) > 0 && len(step.new) > 0 || d.keyed() && (s.count() <= smallRows || d.filter != nil)
 		f.worth = f.worth || !first || readTwice && !s.knowsAll()
 		switch {
-		case s.rows == nil:
+		case s.rows == nil || f.early:
 			f.wanted = nil
 		case first:
 			f.wanted = s.rows.Clone()
@@ -166,6 +168,9 @@ func (d *decoder) finish(step candidates) {
 	for _, s := range step.spans() {
 		if f := s.file; f.uses.Add(-1) == 0 {
 			d.resident.give(f.held)
+			for _, p := range f.pieces {
+				p.Release()
+			}
 			f.pieces, f.wanted = nil, nil
 			f.bytes.Release()
 		}
@@ -177,7 +182,7 @@ func (d *decoder) piece(f *file, batch datafile.Batch) *piece {
 	p.rows = sync.OnceValue(func() []rowhash.Hash { return d.whole.hash(batch) })
 	p.keys = p.rows
 	if d.keyed() {
-		p.keys = sync.OnceValue(func() []rowhash.Hash { return rowhash.Rows(batch.Columns, d.key, len(batch.Positions)) })
+		p.keys = sync.OnceValue(func() []rowhash.Hash { return hash(batch, d.key) })
 	}
 	switch {
 	case f.Content == iceberg.EntryContentEqDeletes:
@@ -207,6 +212,7 @@ func (d *decoder) settle(ctx context.Context, f *file) (bool, error) {
 			if !d.resident.take(more) {
 				return errNoRoom
 			}
+			batch.Retain()
 			f.held, f.pieces = f.held+more, append(f.pieces, d.piece(f, batch))
 			return nil
 		})
@@ -230,7 +236,7 @@ const (
 	needValues
 )
 
-// views yields the rows of a span that pass the filter, in order.
+// views yields the rows of a span that pass the filter, in order. To keep a view after yield, Retain it.
 func (d *decoder) views(ctx context.Context, s span, needs need, yield func(view) error) error {
 	visit := func(v view) error {
 		if v.len() == 0 {

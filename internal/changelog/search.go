@@ -2,6 +2,10 @@ package changelog
 
 import (
 	"context"
+	"slices"
+	"sync"
+
+	"github.com/RoaringBitmap/roaring/v2"
 
 	"github.com/lakeform/terraform-provider-iceberg/internal/changelog/rowhash"
 	"github.com/lakeform/terraform-provider-iceberg/internal/format/datafile"
@@ -26,61 +30,62 @@ func (d *decoder) search(s span, columns projection, cache *Cache) search {
 	return search{decoder: d, span: s, columns: columns, cache: cache}
 }
 
-// each visits every row.
-func (s search) each(ctx context.Context, visit func(position uint32, key rowhash.Hash)) error {
+// each visits every row, some at a time.
+func (s search) each(ctx context.Context, visit func(positions []uint32, keys []rowhash.Hash)) error {
 	if s.columns.isKey && s.knowsAll() {
-		for position := range s.rows.Iterate {
-			visit(position, s.file.known[position].key)
+		positions := s.rows.ToArray()
+		keys := make([]rowhash.Hash, len(positions))
+		for i, position := range positions {
+			keys[i] = s.file.known[position].key
 		}
+		visit(positions, keys)
 		return nil
 	}
-	if s.file.Rows <= smallRows {
+	if s.rows == nil && s.file.Rows <= smallRows {
 		index, err := s.index(ctx)
-		if err != nil {
-			return err
-		}
 		if index != nil {
-			for position, h := range index.held {
-				if s.has(uint32(position)) {
-					visit(uint32(position), h.key)
-				}
-			}
-			return nil
+			visit(firstPositions()[:len(index.keys)], index.keys)
+		}
+		if index != nil || err != nil {
+			return err
 		}
 	}
 	return s.scan(ctx, s.file, s.columns.fields, s.rows, func(batch datafile.Batch) error {
-		for i, key := range s.columns.hash(batch) {
-			visit(batch.Positions[i], key)
-		}
+		visit(batch.Positions, s.columns.hash(batch))
 		return nil
 	})
 }
 
 // find visits the rows whose hash is in wanted, with the number that it has there.
-func (s search) find(ctx context.Context, wanted map[rowhash.Hash]int32, visit func(position uint32, number int32)) error {
+func (s search) find(ctx context.Context, wanted *keyTable, visit func(position uint32, number int)) error {
 	const lookupCost = 8 // in rows scanned
 	var index *keyIndex
-	if s.rows == nil && (s.file.Rows <= smallRows || int64(len(wanted))*lookupCost < s.file.Rows) {
+	if small := s.file.Rows <= smallRows; small && !s.knowsAll() || !small && s.rows == nil && int64(len(wanted.keys))*lookupCost < s.file.Rows {
 		var err error
 		if index, err = s.index(ctx); err != nil {
 			return err
 		}
 	}
 	if index == nil {
-		return s.each(ctx, func(position uint32, key rowhash.Hash) {
-			if number, ok := wanted[key]; ok {
-				visit(position, number)
+		return s.each(ctx, func(positions []uint32, keys []rowhash.Hash) {
+			for i, key := range keys {
+				if number := wanted.number(key); number >= 0 {
+					visit(positions[i], number)
+				}
 			}
 		})
 	}
-	return index.find(wanted, func(position uint32, found hashes) {
+	return index.find(wanted, func(position uint32, number int, found hashes) {
+		if s.rows != nil && !s.rows.Contains(position) {
+			return
+		}
 		if s.withRows {
 			if s.file.known == nil {
-				s.file.known = map[uint32]hashes{}
+				s.file.known = make(map[uint32]hashes, min(int64(len(wanted.keys)), s.file.Rows)/8)
 			}
 			s.file.known[position] = found
 		}
-		visit(position, wanted[found.key])
+		visit(position, number)
 	})
 }
 
@@ -92,20 +97,34 @@ func (s search) index(ctx context.Context) (*keyIndex, error) {
 				return add(batch.Positions, s.columns.hash(batch), nil)
 			})
 		}
-		return s.scan(ctx, s.file, s.whole.fields, nil, func(batch datafile.Batch) error {
-			p := s.piece(s.file, batch)
+		feed := func(p *piece) error {
 			rows := p.rows()
+			if p.matches != nil {
+				rows = slices.Clone(rows)
+			}
 			for i, match := range p.matches {
 				if !match {
 					rows[i] = filteredOut
 				}
 			}
-			return add(batch.Positions, p.keys(), rows)
-		})
+			return add(p.Positions, p.keys(), rows)
+		}
+		if !s.stays { // a small file, which will be read for its events too
+			s.file.worth = true
+			if resident, err := s.settle(ctx, s.file); resident || err != nil {
+				s.file.early = resident
+				for i := 0; err == nil && i < len(s.file.pieces); i++ {
+					err = feed(s.file.pieces[i])
+				}
+				return err
+			}
+		}
+		return s.scan(ctx, s.file, s.whole.fields, nil, func(batch datafile.Batch) error { return feed(s.piece(s.file, batch)) })
 	})
 }
 
-func (s span) has(position uint32) bool { return s.rows == nil || s.rows.Contains(position) }
+// firstPositions are those of any small file.
+var firstPositions = sync.OnceValue(func() []uint32 { return roaring.Flip(roaring.New(), 0, smallRows).ToArray() })
 
 // knowsAll reports whether the file knows the hashes of all the span's rows.
 func (s span) knowsAll() bool {
@@ -122,8 +141,8 @@ func (s span) knowsAll() bool {
 
 // knownView is the rows of a span for which knowsAll holds. It has hashes and no columns.
 func (s span) knownView() view {
-	var positions []uint32
-	var keys, rows []rowhash.Hash
+	n := s.count()
+	positions, keys, rows := make([]uint32, 0, n), make([]rowhash.Hash, 0, n), make([]rowhash.Hash, 0, n)
 	for position := range s.rows.Iterate {
 		if h := s.file.known[position]; h.row != filteredOut {
 			positions, keys, rows = append(positions, position), append(keys, h.key), append(rows, h.row)

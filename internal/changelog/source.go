@@ -87,7 +87,7 @@ func (s *source) open(ctx context.Context, f *file) (fetch.Reader, error) {
 	return reader, nil
 }
 
-// scan reads fields of a data or delete file. rows is nil for all.
+// scan reads fields of a data or delete file. rows is nil for all. To keep a batch after visit, Retain it.
 func (s *source) scan(ctx context.Context, f *file, fields []iceberg.NestedField, rows *roaring.Bitmap, visit func(datafile.Batch) error) error {
 	content, err := s.open(ctx, f)
 	if err != nil {
@@ -103,6 +103,7 @@ func (s *source) scan(ctx context.Context, f *file, fields []iceberg.NestedField
 	}
 	defer reader.Close()
 	return reader.Each(named, func(batch datafile.Batch) error {
+		defer batch.Release()
 		if err := context.Cause(ctx); err != nil {
 			return err
 		}

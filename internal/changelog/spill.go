@@ -59,7 +59,7 @@ func (r *records) add(n int, at func(i int) record) {
 }
 
 // asBytes views values as bytes. They hold no pointer, and only this process reads them back.
-func asBytes[T record | hashes](some []T) []byte {
+func asBytes[T record | hashes | rowhash.Hash](some []T) []byte {
 	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(some))), len(some)*int(unsafe.Sizeof(some[0])))
 }
 

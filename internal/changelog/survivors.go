@@ -112,6 +112,9 @@ func (c *comparer) staying(ctx context.Context, events []span) (files []*file, e
 func (c *comparer) hasDistinctKeys(ctx context.Context, f *file) bool {
 	f.checkKeys.Do(func() {
 		f.distinct = c.keyFinder.cache.distinct(f, func() bool {
+			if c.keysAscend(ctx, []span{{file: f}}, c.memory) {
+				return true
+			}
 			keys := newDistinctKeys(f.Rows, c.memory*2/3)
 			return keys != nil && c.scan(ctx, f, c.keyOnly.fields, nil, func(batch datafile.Batch) error {
 				keys.add(c.keyOnly.hash(batch))
@@ -125,16 +128,17 @@ func (c *comparer) hasDistinctKeys(ctx context.Context, f *file) bool {
 func (c *comparer) findLiveRound(ctx context.Context, events, added []span, staying []*file, visit func(liveRows)) error {
 	var mu sync.Mutex
 	count := countRows(events)
-	all, wanted, marks := make([]liveRows, 0, count), make(map[rowhash.Hash]int32, count), newKeyMarks(max(count, 1024), c.memory/8)
+	all, wanted := make([]liveRows, 0, count), newKeyTable(count)
 	err := c.eachKey(ctx, events, func(span int, keys []rowhash.Hash, positions []uint32) {
 		mu.Lock()
 		defer mu.Unlock()
 		for i, key := range keys {
-			marks.mark(key)
-			wanted[key], all = int32(len(all)), append(all, liveRows{event: events[span], at: positions[i]})
+			if _, isNew := wanted.add(key); isNew { // a step has one event for each key
+				all = append(all, liveRows{event: events[span], at: positions[i]})
+			}
 		}
 	})
-	if err != nil || len(wanted) == 0 {
+	if err != nil || len(all) == 0 {
 		return err
 	}
 	live, err := c.keyFinder.find(ctx, c.ordinal, staying, wanted, c.step.old, c.memory/3)
@@ -144,10 +148,7 @@ func (c *comparer) findLiveRound(ctx context.Context, events, added []span, stay
 	live = append(live, added...)
 	err = c.eachKey(ctx, live, func(span int, keys []rowhash.Hash, positions []uint32) {
 		for i, key := range keys {
-			if !marks.has(key) {
-				continue
-			}
-			if number, ok := wanted[key]; ok {
+			if number := wanted.number(key); number >= 0 {
 				mu.Lock()
 				all[number].note(live[span].file, positions[i])
 				mu.Unlock()

@@ -63,6 +63,8 @@ type writer struct {
 	dir      string
 	metadata table.Metadata
 	names    int
+	// exactCounts makes every summary complete.
+	exactCounts bool
 	// heads is every state that the table has been in, rollbacks included.
 	heads     []refs.ID
 	manifests map[refs.ID][]storedManifest
@@ -217,7 +219,7 @@ func (w *writer) equality(spec iceberg.PartitionSpec, region any, rows []row, id
 func (w *writer) commit(operation table.Operation, added, removed []*stored, merge bool) {
 	id, version := w.random.Int64N(1<<62)+1, w.metadata.Version()
 	snapshot := table.Snapshot{SchemaID: new(w.metadata.CurrentSchema().ID), SnapshotID: id, TimestampMs: time.Now().UnixMilli(), ManifestList: w.path("avro"),
-		Summary: &table.Summary{Operation: operation, Properties: iceberg.Properties{"added-data-files": strconv.Itoa(len(added))}}}
+		Summary: &table.Summary{Operation: operation, Properties: w.counts(added, removed)}}
 	if version > 1 {
 		snapshot.SequenceNumber = w.metadata.LastSequenceNumber() + 1
 	}
@@ -242,6 +244,23 @@ func (w *writer) commit(operation table.Operation, added, removed []*stored, mer
 	w.list(&snapshot, append(kept, w.group(id, loose, added, removed)...))
 	w.update(table.NewAddSnapshotUpdate(&snapshot))
 	w.moveTo(refs.ID(id))
+}
+
+// counts is a commit's summary. Some writers leave out what was removed, or all of it.
+func (w *writer) counts(added, removed []*stored) iceberg.Properties {
+	counts := iceberg.Properties{}
+	note := func(files []*stored, data, deletes string) {
+		n := len(slices.DeleteFunc(slices.Clone(files), isDelete))
+		counts[data], counts[deletes] = strconv.Itoa(n), strconv.Itoa(len(files)-n)
+	}
+	habit := w.random.IntN(8)
+	if habit > 0 || w.exactCounts {
+		note(added, "added-data-files", "added-delete-files")
+	}
+	if habit > 2 || w.exactCounts {
+		note(removed, "deleted-data-files", "removed-delete-files")
+	}
+	return counts
 }
 
 func (w *writer) moveTo(id refs.ID) {

@@ -8,7 +8,6 @@ import (
 	"github.com/apache/iceberg-go/table"
 	"github.com/spf13/cobra"
 
-	"github.com/lakeform/terraform-provider-iceberg/internal/catalog/lake"
 	"github.com/lakeform/terraform-provider-iceberg/internal/rules/refs"
 )
 
@@ -25,24 +24,17 @@ func newBranchesCommand(catalog *catalogFlags) *cobra.Command {
 		Example: "  terraform-provider-iceberg branches sales.orders\n  terraform-provider-iceberg branches sales.orders --unreachable --full",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
-			name, err := lake.ParseTable(args[0])
-			if err != nil {
-				return err
-			}
-			l, err := catalog.lake()
-			if err != nil {
-				return err
-			}
-			tbl, err := l.Load(command.Context(), name)
+			_, tbl, err := catalog.load(command.Context(), args[0])
 			if err != nil {
 				return err
 			}
 			if full {
 				drawing.LongestRun = 0
 			}
-			lines := refs.View(tbl).Draw(drawing)
+			t := refs.View(tbl)
+			lines := t.Draw(drawing)
 			if len(lines) == 0 {
-				lines = []string{fmt.Sprintf("%s has no snapshot on any branch or tag.", name)}
+				lines = []string{fmt.Sprintf("%s has no snapshot on any branch or tag.", t.Name)}
 			}
 			_, err = fmt.Fprintln(command.OutOrStdout(), strings.Join(lines, "\n"))
 			return err

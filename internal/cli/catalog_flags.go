@@ -1,10 +1,12 @@
 package cli
 
 import (
+	"context"
 	"maps"
 	"os"
 	"strings"
 
+	"github.com/apache/iceberg-go/table"
 	"github.com/spf13/cobra"
 
 	"github.com/lakeform/terraform-provider-iceberg/internal/base/quantity"
@@ -51,6 +53,20 @@ func addCatalogFlags(root *cobra.Command) *catalogFlags {
 func (f *catalogFlags) lake() (*lake.Lake, error) {
 	config, err := f.read()
 	return lake.New(config), err
+}
+
+// load returns the table that an argument names, and its catalog.
+func (f *catalogFlags) load(ctx context.Context, argument string) (*lake.Lake, *table.Table, error) {
+	name, err := lake.ParseTable(argument)
+	if err != nil {
+		return nil, nil, err
+	}
+	l, err := f.lake()
+	if err != nil {
+		return nil, nil, err
+	}
+	tbl, err := l.Load(ctx, name)
+	return l, tbl, err
 }
 
 // rereadable reports whether there are files, and they can be read again, which a pipe or a terminal can't.

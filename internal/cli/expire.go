@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/lakeform/terraform-provider-iceberg/internal/catalog/lake"
+	"github.com/lakeform/terraform-provider-iceberg/internal/base/dotted"
 	"github.com/lakeform/terraform-provider-iceberg/internal/history/expiry"
 	"github.com/lakeform/terraform-provider-iceberg/internal/rules/refs"
 )
@@ -24,16 +24,8 @@ func newExpireCommand(catalog *catalogFlags) *cobra.Command {
 		Example: "  terraform-provider-iceberg expire sales.orders --dry-run\n  terraform-provider-iceberg expire sales.orders --json",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
-			name, err := lake.ParseTable(args[0])
-			if err != nil {
-				return err
-			}
-			l, err := catalog.lake()
-			if err != nil {
-				return err
-			}
 			ctx := command.Context()
-			tbl, err := l.Load(ctx, name)
+			l, tbl, err := catalog.load(ctx, args[0])
 			if err != nil {
 				return err
 			}
@@ -43,6 +35,7 @@ func newExpireCommand(catalog *catalogFlags) *cobra.Command {
 			} else {
 				result, err = expiry.Run(ctx, l, tbl, time.Now())
 			}
+			name := dotted.Name(tbl.Identifier())
 			switch {
 			case err != nil:
 				return err

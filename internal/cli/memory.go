@@ -12,8 +12,6 @@ import (
 // memoryFlag is the memory budget of a subcommand that reads a changelog.
 type memoryFlag struct {
 	text string
-	// idles means that the process holds many syncs and mostly waits, so garbage costs it more than collecting does.
-	idles bool
 }
 
 func addMemoryFlag(command *cobra.Command) *memoryFlag {
@@ -22,7 +20,7 @@ func addMemoryFlag(command *cobra.Command) *memoryFlag {
 	return f
 }
 
-// apply returns the budget in bytes, and tunes the collector to be lazy below it.
+// apply returns the budget in bytes, and makes it the collector's limit.
 // GOMEMLIMIT and GOGC win if they are set.
 func (f *memoryFlag) apply() (int64, error) {
 	budget, err := quantity.ParseMemory(f.text)
@@ -32,12 +30,8 @@ func (f *memoryFlag) apply() (int64, error) {
 	if os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(budget)
 	}
-	switch {
-	case os.Getenv("GOGC") != "":
-	case f.idles:
+	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(150)
-	default:
-		debug.SetGCPercent(400)
 	}
 	return budget, nil
 }

@@ -109,7 +109,6 @@ func addWorkFlags(command *cobra.Command, catalog *catalogFlags, many bool) *wor
 
 // options reads the flags, for some syncs. Logs go to out.
 func (f *workFlags) options(out io.Writer, ids []string) (options pipeline.Options, err error) {
-	f.memory.idles = f.all
 	memory, err := f.memory.apply()
 	if err != nil {
 		return options, fmt.Errorf("--memory: %w", err)

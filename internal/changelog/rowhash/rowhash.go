@@ -3,7 +3,7 @@
 // Rows hash alike if they would be rendered alike: every NaN is one value, -0.0 is
 // not 0.0, null is not empty, and the order of a map's entries does not count. The
 // keys are random for each process, so data can't be chosen to collide, and a hash
-// must never be stored. It imports only filter of the project.
+// must never be stored.
 package rowhash
 
 import (
@@ -17,6 +17,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/lakeform/terraform-provider-iceberg/internal/changelog/filter"
+	"github.com/lakeform/terraform-provider-iceberg/internal/format/columnar"
 )
 
 // Hash is two independent lanes.
@@ -27,7 +28,7 @@ func randomKey() Hash {
 	return Hash{rand.Uint64() | dense, rand.Uint64() | dense}
 }
 
-var start, valueKey, nullKey, finalKey = randomKey(), randomKey(), randomKey(), randomKey()
+var start, valueKey, textKey, nullKey, finalKey = randomKey(), randomKey(), randomKey(), randomKey(), randomKey()
 
 func fold(x, key uint64) uint64 {
 	high, low := bits.Mul64(x, key)
@@ -46,9 +47,9 @@ type Column struct {
 	Ordered bool
 }
 
-// Rows hashes the given columns of n rows.
+// Rows hashes the given columns of n rows. The result may be given to package columnar's pools.
 func Rows(arrays []arrow.Array, columns []Column, n int) []Hash {
-	hashes := fresh(n)
+	hashes := fresh(columnar.Take[Hash](n))
 	for _, column := range columns {
 		hasher{ordered: column.Ordered}.nullable(hashes, filter.Chain(arrays, column.Indexes)...)
 	}
@@ -58,8 +59,7 @@ func Rows(arrays []arrow.Array, columns []Column, n int) []Hash {
 	return hashes
 }
 
-func fresh(n int) []Hash {
-	hashes := make([]Hash, n)
+func fresh(hashes []Hash) []Hash {
 	for i := range hashes {
 		hashes[i] = start
 	}
@@ -151,38 +151,53 @@ func floats[T float32 | float64](hashes []Hash, values []T) {
 	}
 }
 
+// masks[n] keeps the first n bytes of two words.
+var masks = func() (masks [shortest][2]uint64) {
+	for n := range masks {
+		masks[n] = [2]uint64{1<<(8*min(n, 8)) - 1, 1<<(8*max(n-8, 0)) - 1}
+	}
+	return masks
+}()
+
+// shortest is the least length that is hashed as long. A shorter value and its length fit in two words.
+const shortest = 16
+
 func binaries(hashes []Hash, a *array.Binary) {
 	if len(hashes) == 0 {
 		return
 	}
-	const word, lengthShift = 8, 56
-	key, data, offsets := valueKey, a.ValueBytes(), a.ValueOffsets()[:len(hashes)+1]
-	first := offsets[0]
-	for i, h := range hashes {
-		from, n := int(offsets[i]-first), int(offsets[i+1]-offsets[i])
-		if n >= 2*word {
-			hashes[i] = h.long(data[from : from+n])
-			continue
+	var data []byte
+	if buffer := a.Data().Buffers()[2]; buffer != nil {
+		data = buffer.Bytes()
+	}
+	offsets := a.ValueOffsets()
+	for i := shortBinaries(hashes, offsets, data); i < len(hashes); i += shortBinaries(hashes[i:], offsets[i:], data) {
+		if value := data[offsets[i]:offsets[i+1]]; len(value) >= shortest {
+			hashes[i] = hashes[i].long(value)
+		} else {
+			var padded [shortest]byte
+			shortBinaries(hashes[i:i+1], []int32{0, int32(copy(padded[:], value))}, padded[:])
 		}
-		// The first word holds the length in its top byte, so no two values mix the same words.
-		head := min(n, word-1)
-		h = h.mix(load(data, from, head)|uint64(n)<<lengthShift, key)
-		if n > head {
-			h = h.mix(load(data, from+head, n-head), key)
-		}
-		hashes[i] = h
+		i++
 	}
 }
 
-// load reads n bytes, at most 8.
-func load(data []byte, from, n int) (word uint64) {
-	if from+8 <= len(data) {
-		return binary.LittleEndian.Uint64(data[from:]) & (1<<(8*uint(n)) - 1)
+// shortBinaries stops at a long value, or at one too near the end of data, and returns how many it has done.
+// Its loop has no call and no branch on a length, which the processor could not predict.
+func shortBinaries(hashes []Hash, offsets []int32, data []byte) int {
+	const lengthShift = 56
+	ends, from := offsets[1:][:len(hashes)], uint(offsets[0])
+	for i, end := range ends {
+		n := uint(end) - from
+		if n >= shortest || from+shortest > uint(len(data)) {
+			return i
+		}
+		words, h := data[from:from+shortest], &hashes[i]
+		low := binary.LittleEndian.Uint64(words) & masks[n][0]
+		high := binary.LittleEndian.Uint64(words[8:])&masks[n][1] | uint64(n)<<lengthShift
+		h.A, h.B, from = fold(h.A^low, textKey.A^high), fold(h.B^low, textKey.B^high), uint(end)
 	}
-	for i, b := range data[from : from+n] {
-		word |= uint64(b) << (8 * i)
-	}
-	return word
+	return len(hashes)
 }
 
 func (h Hash) long(value []byte) Hash {
@@ -190,28 +205,41 @@ func (h Hash) long(value []byte) Hash {
 	return h.mix(math.MaxUint64, valueKey).mix(sum.Lo, valueKey).mix(sum.Hi, valueKey)
 }
 
+// lists hashes a list as the sum of its items' hashes, each mixed with its place if order counts.
+// Running sums need no loop for each list, whose length the processor could not predict.
 func (s hasher) lists(hashes []Hash, a *array.List, ordered bool) {
 	if len(hashes) == 0 {
 		return
 	}
-	key, offsets := valueKey, a.Offsets()[a.Data().Offset():][:len(hashes)+1]
-	items := fresh(a.ListValues().Len())
-	s.nullable(items, a.ListValues())
-	for i, h := range hashes {
-		own := items[offsets[i]:offsets[i+1]]
-		h = h.mix(uint64(len(own)), key)
-		if ordered {
-			for _, item := range own {
-				h = Hash{fold(h.A^item.A, key.A), fold(h.B^item.B, key.B)}
-			}
-		} else {
-			var sum Hash
-			for _, item := range own {
-				item = item.mix(0, finalKey)
-				sum = Hash{sum.A + item.A, sum.B + item.B}
-			}
-			h = h.mix(sum.A, key).mix(sum.B, key)
+	offsets, count := a.Offsets()[a.Data().Offset():][:len(hashes)+1], a.ListValues().Len()
+	sums := fresh(columnar.Take[Hash](count + 1))
+	defer columnar.Give(sums)
+	s.nullable(sums[:count], a.ListValues())
+
+	starts, step := columnar.Take[uint8](count+1), uint64(0)
+	defer columnar.Give(starts)
+	if clear(starts); ordered {
+		step = 1
+		for _, offset := range offsets {
+			starts[offset] = 1
 		}
-		hashes[i] = h
+	}
+	accumulate(sums, starts, step)
+	from := sums[offsets[0]]
+	for i, end := range offsets[1:] {
+		h, to := &hashes[i], sums[end]
+		h.A, h.B, from = fold(h.A^(to.A-from.A), valueKey.A), fold(h.B^(to.B-from.B), valueKey.B), to
+	}
+}
+
+// accumulate replaces each item with the sum of those before it. An item's place grows by step until a list starts.
+func accumulate(items []Hash, starts []uint8, step uint64) {
+	var sum Hash
+	var place uint64
+	for i, start := range starts[:len(items)] {
+		item := &items[i]
+		place = (place + step) & (uint64(start) - 1)
+		a, b := fold(item.A^place, finalKey.A), fold(item.B^place, finalKey.B)
+		*item, sum = sum, Hash{sum.A + a, sum.B + b}
 	}
 }

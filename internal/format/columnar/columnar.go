@@ -34,10 +34,18 @@ func Sized[T any](buffer []T, n int) []T {
 	return buffer[:n]
 }
 
+// CheckRange refuses a range that is not in the source.
+func CheckRange(source Source, offset, length int64) error {
+	if offset < 0 || length < 0 || length > source.Size()-offset {
+		return errors.New("it is cut short, or it points outside itself")
+	}
+	return nil
+}
+
 // ReadRange reads a range into buffer, which it grows if need be. It checks the range first.
 func ReadRange(source Source, buffer []byte, offset, length int64) ([]byte, error) {
-	if offset < 0 || length < 0 || length > source.Size()-offset {
-		return nil, errors.New("it is cut short, or it points outside itself")
+	if err := CheckRange(source, offset, length); err != nil {
+		return nil, err
 	}
 	buffer = Sized(buffer, int(length))
 	if n, err := source.ReadAt(buffer, offset); n < len(buffer) {

@@ -29,7 +29,8 @@ type Groups interface {
 	// run skips nothing, and starts at position.
 	Read(runs []Run, position int64) (int, error)
 	// Finish returns the batch as a struct whose unpicked descendants are nil, and starts another.
-	Finish(rows int) (arrow.ArrayData, error)
+	// It may add the batch's buffers to the loan.
+	Finish(rows int, loan *Loan) (arrow.ArrayData, error)
 	// Close gives back the buffers.
 	Close()
 }
@@ -40,6 +41,7 @@ type Scan struct {
 	// ends holds the position after each group's last row.
 	ends   []int64
 	rows   *roaring.Bitmap
+	count  int64 // of rows
 	wanted roaring.IntPeekable
 
 	at, groupEnd int64
@@ -54,19 +56,23 @@ func NewScan(groups Groups, counts []int64, rows *roaring.Bitmap) *Scan {
 		s.ends = append(s.ends, end)
 	}
 	if rows != nil {
-		s.wanted = rows.Iterator()
+		s.wanted, s.count = rows.Iterator(), int64(rows.GetCardinality())
 	}
 	return s
 }
 
 // Next returns up to limit rows and their positions, and fewer if they are large. It ends
 // with io.EOF. A damaged file may make it panic.
-func (s *Scan) Next(limit int) (arrow.ArrayData, []uint32, error) {
+func (s *Scan) Next(limit int, loan *Loan) (arrow.ArrayData, []uint32, error) {
 	const longestStep = 8192
 	if err := s.seek(); err != nil {
 		return nil, nil, err
 	}
-	positions := make([]uint32, 0, min(int64(limit), s.groupEnd-s.at))
+	most := min(int64(limit), s.groupEnd-s.at)
+	if s.rows != nil {
+		most = min(most, s.count)
+	}
+	positions := Lend(loan, Take[uint32](int(most)))[:0]
 	for size := 0; size < Budget && len(positions) < limit && s.peek() < s.groupEnd; {
 		first := s.peek()
 		if first > s.at {
@@ -74,11 +80,11 @@ func (s *Scan) Next(limit int) (arrow.ArrayData, []uint32, error) {
 				return nil, nil, err
 			}
 		}
-		most := longestStep
+		step := longestStep
 		if s.wanted == nil {
-			most = limit - len(positions)
+			step = limit - len(positions)
 		}
-		room, err := s.Room(int(min(int64(most), s.groupEnd-first)))
+		room, err := s.Room(int(min(int64(step), s.groupEnd-first)))
 		if err != nil {
 			return nil, nil, err
 		}
@@ -87,7 +93,7 @@ func (s *Scan) Next(limit int) (arrow.ArrayData, []uint32, error) {
 			return nil, nil, err
 		}
 	}
-	data, err := s.Finish(len(positions))
+	data, err := s.Finish(len(positions), loan)
 	return data, positions, err
 }
 

@@ -38,13 +38,15 @@ type Batch struct {
 	Positions []uint32
 	// Bytes is the memory that it holds.
 	Bytes int64
+	// Release it when it is done with, to let later batches use that memory.
+	*columnar.Loan
 }
 
 // format reads one kind of file. next returns a struct of the picked fields.
 type format interface {
 	fields() []arrow.Field
 	start(columnar.Pick) error
-	next(limit int) (arrow.ArrayData, []uint32, error)
+	next(limit int, loan *columnar.Loan) (arrow.ArrayData, []uint32, error)
 	close()
 }
 
@@ -78,7 +80,8 @@ func Open(source columnar.Source, request Request) (_ *Reader, err error) {
 func (r *Reader) Next() (_ Batch, err error) {
 	defer recoverInto(&err)
 	const targetBytes, mostRows = 1 << 20, 8192
-	data, positions, err := r.format.next(r.limit)
+	loan := new(columnar.Loan)
+	data, positions, err := r.format.next(r.limit, loan)
 	if err != nil {
 		return Batch{}, err
 	}
@@ -86,7 +89,7 @@ func (r *Reader) Next() (_ Batch, err error) {
 	if r.failure != nil {
 		return Batch{}, r.failure
 	}
-	batch := Batch{Positions: positions, Bytes: footprint(row) + int64(cap(positions)*arrow.Uint32SizeBytes)}
+	batch := Batch{Loan: loan, Positions: positions, Bytes: footprint(row) + int64(cap(positions)*arrow.Uint32SizeBytes)}
 	for _, column := range row.Children() {
 		batch.Columns = append(batch.Columns, array.MakeFromData(column))
 	}

@@ -57,7 +57,9 @@ func (c *columnFormat) start(pick columnar.Pick) (err error) {
 	return err
 }
 
-func (c *columnFormat) next(limit int) (arrow.ArrayData, []uint32, error) { return c.scan.Next(limit) }
+func (c *columnFormat) next(limit int, loan *columnar.Loan) (arrow.ArrayData, []uint32, error) {
+	return c.scan.Next(limit, loan)
+}
 
 // rowFormat reads a format that stores whole rows, so it decodes all and then chooses.
 type rowFormat struct {
@@ -78,7 +80,7 @@ func (r *rowFormat) fields() []arrow.Field   { return r.reader.Schema().Fields()
 func (*rowFormat) start(columnar.Pick) error { return nil }
 func (*rowFormat) close()                    {}
 
-func (r *rowFormat) next(limit int) (arrow.ArrayData, []uint32, error) {
+func (r *rowFormat) next(limit int, _ *columnar.Loan) (arrow.ArrayData, []uint32, error) {
 	for r.rows == nil || !r.rows.IsEmpty() && r.at <= int64(r.rows.Maximum()) {
 		record, err := r.reader.Next(limit)
 		if err == io.EOF && r.at != r.count { //nolint:errorlint // the reader returns it bare

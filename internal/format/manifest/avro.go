@@ -42,21 +42,24 @@ type part struct {
 
 // layouts holds each schema that was seen. Parsing one costs more than reading a
 // small manifest, and a table has few.
-var layouts sync.Map
+var layouts = struct {
+	sync.Mutex
+	byText map[string]*layout
+}{byText: map[string]*layout{}}
 
 func layoutOf(schemaJSON []byte) (*layout, error) {
-	if known, ok := layouts.Load(string(schemaJSON)); ok {
-		return known.(func() (*layout, error))()
+	layouts.Lock()
+	defer layouts.Unlock()
+	if known := layouts.byText[string(schemaJSON)]; known != nil {
+		return known, nil
 	}
-	text := string(schemaJSON)
-	known, _ := layouts.LoadOrStore(text, sync.OnceValues(func() (*layout, error) {
-		schema, err := avro.Parse(text, avro.WithLaxNames(nil))
-		if err != nil {
-			return nil, fmt.Errorf("its Avro schema is damaged: %w", err)
-		}
-		return reduce(schema.Root(), map[string]*layout{})
-	}))
-	return known.(func() (*layout, error))()
+	schema, err := avro.Parse(string(schemaJSON), avro.WithLaxNames(nil))
+	if err != nil {
+		return nil, fmt.Errorf("its Avro schema is damaged: %w", err)
+	}
+	l, err := reduce(schema.Root(), map[string]*layout{})
+	layouts.byText[string(schemaJSON)] = l
+	return l, err
 }
 
 var simpleLayouts = map[string]*layout{

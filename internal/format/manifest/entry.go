@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -37,6 +38,17 @@ type PartitionValue struct {
 // Stats is a file's column statistics, still encoded. It shares its manifest's bytes.
 type Stats struct {
 	values, nulls, nans, lower, upper lazy
+}
+
+// Detached returns a copy that outlives the manifest's bytes, and its size.
+func (s *Stats) Detached() (own Stats, size int) {
+	own = *s
+	all := slices.Concat(s.values.data, s.nulls.data, s.nans.data, s.lower.data, s.upper.data)
+	for _, part := range []*lazy{&own.values, &own.nulls, &own.nans, &own.lower, &own.upper} {
+		part.data = all[size:][:len(part.data)]
+		size += len(part.data)
+	}
+	return own, size
 }
 
 // Range returns what the statistics say of a column.

@@ -169,6 +169,8 @@ func (s *scan) Read(runs []columnar.Run, position int64) (int, error) {
 	return s.root.size(), s.failure
 }
 
-func (s *scan) Finish(rows int) (arrow.ArrayData, error) { return s.root.finish(rows, nil), nil }
+func (s *scan) Finish(rows int, _ *columnar.Loan) (arrow.ArrayData, error) {
+	return s.root.finish(rows, nil), nil
+}
 
 func (*scan) Close() {}

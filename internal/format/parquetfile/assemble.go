@@ -24,7 +24,7 @@ type branch struct {
 }
 
 // assemble makes the array of a node that has the given number of slots.
-func (b *branch) assemble(slots int) (arrow.ArrayData, error) {
+func (b *branch) assemble(slots int, loan *columnar.Loan) (arrow.ArrayData, error) {
 	valid, nulls, err := b.validity(slots)
 	if err != nil {
 		return nil, err
@@ -37,18 +37,18 @@ func (b *branch) assemble(slots int) (arrow.ArrayData, error) {
 	switch b.node.field.Type.ID() {
 	case arrow.STRUCT:
 	case arrow.LIST, arrow.MAP:
-		offsets := b.offsets(slots)
+		offsets := columnar.Lend(loan, b.offsets(slots))
 		childSlots = int(offsets[slots])
 		buffers = append(buffers, memory.NewBufferBytes(arrow.GetBytes(offsets)))
 	default:
-		buffers = append(buffers, b.leaf.buffers(slots, valid)...)
+		buffers = append(buffers, b.leaf.buffers(slots, valid, loan)...)
 	}
 	children := make([]arrow.ArrayData, len(b.children))
 	for i, child := range b.children {
 		if child == nil {
 			continue
 		}
-		if children[i], err = child.assemble(childSlots); err != nil {
+		if children[i], err = child.assemble(childSlots, loan); err != nil {
 			return nil, err
 		}
 	}
@@ -100,7 +100,7 @@ func countLevels(levels []uint8, from, to uint8) (n int) {
 // offsets finds where each list starts. validity has checked the number of slots.
 func (b *branch) offsets(slots int) []int32 {
 	at, item := b.node.levels, b.node.children[0].levels
-	offsets := make([]int32, slots+1)
+	offsets := columnar.Take[int32](slots + 1)
 	rep := b.leaf.keptRep[:len(b.leaf.keptDef)]
 	slot, items := 0, int32(0)
 	for i, level := range b.leaf.keptDef {
@@ -121,9 +121,11 @@ func bit(set bool) int {
 }
 
 // buffers turns the kept values into Arrow's buffers, with room for the nulls.
-func (l *leaf) buffers(slots int, valid []byte) []*memory.Buffer {
+func (l *leaf) buffers(slots int, valid []byte, loan *columnar.Loan) []*memory.Buffer {
 	values, width := l.kept, l.node.width
-	l.kept, l.lastSize = vector{}, len(values.data)
+	l.kept, l.lastSize, l.lastItems = vector{}, len(values.data), len(values.offsets)
+	columnar.Lend(loan, values.data)
+	columnar.Lend(loan, values.offsets)
 	switch {
 	case l.node.field.Type.ID() == arrow.DECIMAL128:
 		values.data, width = widenDecimals(values, l.node), arrow.Decimal128SizeBytes

@@ -20,10 +20,9 @@ func (v *values) countFits() bool {
 	const lengthBytes = 4
 	switch encoded := v.encoded; {
 	case len(encoded) == 0:
-	case v.indexed():
-		return runsFit(encoded[1:], int(encoded[0]), v.most)
 	case v.encoding == format.RLE:
-		return runsFit(encoded[min(lengthBytes, len(encoded)):], 1, v.most)
+		_, fits := countRuns(encoded[min(lengthBytes, len(encoded)):], 1, v.most)
+		return fits
 	case v.encoding == format.DeltaBinaryPacked, v.encoding == format.DeltaLengthByteArray:
 		_, fits := skipDeltas(encoded, v.most)
 		return fits
@@ -35,23 +34,23 @@ func (v *values) countFits() bool {
 	return true
 }
 
-// runsFit walks the headers of the hybrid of repeated and bit-packed runs.
-func runsFit(encoded []byte, bitWidth, most int) bool {
-	for left := uint64(most + padding); len(encoded) > 0; {
+// countRuns walks the headers of the hybrid of repeated and bit-packed runs.
+func countRuns(encoded []byte, bitWidth, most int) (values int, fits bool) {
+	for len(encoded) > 0 {
 		header, size := binary.Uvarint(encoded)
 		if size <= 0 {
-			return true // the decoder refuses it
+			break // the decoder refuses it
 		}
 		count, length := min(header>>1, math.MaxInt32), uint64(bitWidth+7)/8
 		if header&1 != 0 {
 			count, length = 8*count, count*uint64(bitWidth)
 		}
-		if count > left {
-			return false
+		if count > uint64(most+padding-values) {
+			return 0, false
 		}
-		left, encoded = left-count, encoded[min(uint64(size)+length, uint64(len(encoded))):]
+		values, encoded = values+int(count), encoded[min(uint64(size)+length, uint64(len(encoded))):]
 	}
-	return true
+	return values, true
 }
 
 // skipDeltas returns what follows some delta-encoded numbers, and whether there are at most most.

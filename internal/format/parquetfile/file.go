@@ -9,12 +9,9 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"io"
 	"math"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/parquet-go/parquet-go/encoding/thrift"
-	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/lakeform/terraform-provider-iceberg/internal/format/columnar"
 )
@@ -22,15 +19,16 @@ import (
 // File is an open Parquet file.
 type File struct {
 	source columnar.Source
-	footer format.FileMetaData
-	root   *node
+	groups []rowGroup
+	rows   int64
+	*schema
 }
 
 // Open reads the footer.
 func Open(source columnar.Source) (*File, error) {
 	const magicSize, tailSize = 4, 8
 	f := &File{source: source}
-	tail, err := f.read(nil, source.Size()-tailSize, tailSize)
+	tail, err := f.read(source.Size()-tailSize, tailSize)
 	if err != nil {
 		return nil, err
 	}
@@ -42,103 +40,40 @@ func Open(source columnar.Source) (*File, error) {
 		return nil, errors.New("it does not end as a Parquet file does")
 	}
 	length := int64(binary.LittleEndian.Uint32(tail))
-	footer, err := f.read(nil, source.Size()-tailSize-length, length)
+	encoded, err := f.read(source.Size()-tailSize-length, length)
+	defer columnar.Give(encoded)
 	if err != nil {
 		return nil, err
 	}
-	if _, err := unmarshal(footer, &f.footer); err != nil {
-		return nil, fmt.Errorf("its footer is damaged: %w", err)
+	reader := compact{data: encoded}
+	footer := reader.footer()
+	if reader.err != nil {
+		return nil, fmt.Errorf("its footer is damaged: %w", reader.err)
 	}
-	ids, err := fieldIDs(footer)
-	if err != nil || len(ids) != len(f.footer.Schema) {
-		return nil, errSchema
-	}
-	var leaves int
-	if f.root, leaves, err = parseSchema(f.footer.Schema, ids); err != nil {
+	if f.schema, err = schemaOf(footer.schema); err != nil {
 		return nil, err
 	}
-	return f, f.checkRowGroups(leaves)
-}
-
-func (f *File) checkRowGroups(leaves int) error {
-	var rows int64
-	for i := range f.footer.RowGroups {
-		group := &f.footer.RowGroups[i]
-		if len(group.Columns) != leaves || group.NumRows < 0 || group.NumRows > math.MaxUint32 {
-			return errors.New("a row group does not fit its schema")
+	f.groups = footer.groups
+	for _, group := range f.groups {
+		if len(group.chunks) != f.leaves || group.rows < 0 || group.rows > math.MaxUint32 {
+			return nil, errors.New("a row group does not fit its schema")
 		}
-		rows += group.NumRows
+		f.rows += group.rows // some writers leave the footer's own total unset
 	}
-	f.footer.NumRows = rows // some writers leave the total unset
-	return nil
+	return f, nil
 }
 
-// Fields is the file's schema. A field's id, if it has one, is in its metadata under columnar.FieldIDKey.
-func (f *File) Fields() []arrow.Field { return f.root.field.Type.(*arrow.StructType).Fields() }
+// Fields is the file's schema, which the caller must not change. A field's id, if it has
+// one, is in its metadata under columnar.FieldIDKey.
+func (f *File) Fields() []arrow.Field { return f.fields }
 
 // Rows counts the file's rows.
-func (f *File) Rows() int64 { return f.footer.NumRows }
+func (f *File) Rows() int64 { return f.rows }
 
-func (f *File) read(buffer []byte, offset, length int64) ([]byte, error) {
-	return columnar.ReadRange(f.source, buffer, offset, length)
-}
-
-// fieldIDs reads the schema's ids again. The library gives 0 for an element with no id, but
-// 0 is also an id: Paimon's first. Only the start of the footer is read.
-func fieldIDs(footer []byte) ([]elementID, error) {
-	const schemaField = 2
-	reader := boundedReader{new(thrift.CompactProtocol).NewReaderFromBytes(footer), len(footer)}
-	for id := int16(0); ; {
-		field, err := reader.ReadField()
-		if !field.Delta {
-			id = 0
-		}
-		switch id += field.ID; {
-		case err != nil:
-			return nil, err
-		case id == schemaField:
-			var ids []elementID
-			err := thrift.NewDecoder(reader).Decode(&ids)
-			return ids, err
-		case field.Type != thrift.I32: // only the version usually comes first
-			var whole struct {
-				Schema []elementID `thrift:"2,required"`
-			}
-			_, err := unmarshal(footer, &whole)
-			return whole.Schema, err
-		}
-		if _, err := reader.ReadInt32(); err != nil {
-			return nil, err
-		}
+// read returns a range in a buffer from the pools.
+func (f *File) read(offset, length int64) ([]byte, error) {
+	if err := columnar.CheckRange(f.source, offset, length); err != nil {
+		return nil, err
 	}
-}
-
-type elementID struct {
-	ID thrift.Null[int32] `thrift:"9,optional"`
-}
-
-// unmarshal decodes a Thrift value from the start of data, and returns its size.
-func unmarshal[T any](data []byte, value *T) (int, error) {
-	reader := boundedReader{new(thrift.CompactProtocol).NewReaderFromBytes(data), len(data)}
-	err := thrift.NewDecoder(reader).Decode(value)
-	return reader.BytesRead(), err
-}
-
-// boundedReader keeps a damaged length from becoming a huge allocation.
-type boundedReader struct {
-	thrift.BytesReader
-	size int
-}
-
-// Discard is how the library passes over a field that it does not know.
-func (r boundedReader) Discard(n int) (int, error) {
-	return r.BytesReader.(interface{ Discard(int) (int, error) }).Discard(n)
-}
-
-func (r boundedReader) ReadList() (thrift.List, error) {
-	list, err := r.BytesReader.ReadList()
-	if err == nil && int(list.Size) > r.size-r.BytesRead() {
-		err = io.ErrUnexpectedEOF
-	}
-	return list, err
+	return columnar.ReadRange(f.source, columnar.Take[byte](int(length)), offset, length)
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"math/bits"
-	"sync"
 
 	"github.com/parquet-go/parquet-go/encoding/rle"
 	"github.com/parquet-go/parquet-go/format"
@@ -20,7 +19,6 @@ type leaf struct {
 	// top is the name of the top-level column that it lies in.
 	top   string
 	pages pages
-	pool  *sync.Pool
 
 	dictionaryPage *page // not read until a value needs it
 	dictionary     vector
@@ -35,25 +33,24 @@ type leaf struct {
 	// What is kept.
 	keptDef, keptRep []uint8
 	kept             vector
-	lastSize         int
+	// lastSize and lastItems are those of the batch before, from which the next one's are guessed.
+	lastSize, lastItems int
 	// ceiling is the size that what is kept may not pass.
 	ceiling int
 }
 
-// These keep page buffers between files. With one pool, every leaf would in time have the buffers of the largest column.
-var smallLeaves, largeLeaves = sync.Pool{New: newLeaf}, sync.Pool{New: newLeaf}
-
-func newLeaf() any { return new(leaf) }
-
-// poolFor is the pool of a column with so many bytes in a row group.
-func poolFor(size int64) *sync.Pool {
-	if size > 2*columnar.Budget {
-		return &largeLeaves
+// close gives back the page buffers.
+func (l *leaf) close() {
+	for _, buffer := range [][]byte{l.content, l.def, l.rep, l.keptDef, l.keptRep, l.dictionary.data, l.values.scratch.data} {
+		columnar.Give(buffer)
 	}
-	return &smallLeaves
+	columnar.Give(l.dictionary.offsets)
+	columnar.Give(l.values.scratch.offsets)
+	columnar.Give(l.values.indexes)
+	*l = leaf{}
 }
 
-func (l *leaf) open(file *File, group *format.RowGroup) {
+func (l *leaf) open(file *File, group *rowGroup) {
 	l.pages.open(file, group, l.node.column)
 	l.dictionaryPage, l.at, l.levels, l.wholeRows = nil, 0, 0, true
 	l.dictionary.data, l.dictionary.offsets = l.dictionary.data[:0], l.dictionary.offsets[:0]
@@ -61,10 +58,14 @@ func (l *leaf) open(file *File, group *format.RowGroup) {
 
 // begin starts a batch. Its values become an Arrow array, so they get new buffers.
 func (l *leaf) begin(rows int) {
+	if l.keptDef == nil && l.node.def > 0 {
+		l.keptDef = columnar.Take[uint8](rows)
+	}
 	l.keptDef, l.keptRep = l.keptDef[:0], l.keptRep[:0]
-	l.kept = vector{data: make([]byte, 0, max(rows*l.node.width, min(l.lastSize+l.lastSize/16, 2*columnar.Budget))+short)}
+	items := max(rows, l.lastItems+l.lastItems/16)
+	l.kept = vector{data: columnar.Take[byte](max(rows*l.node.width, min(l.lastSize+l.lastSize/16, 2*columnar.Budget)))[:0]}
 	if l.node.width == 0 {
-		l.kept.offsets = make([]uint32, 1, rows+1)
+		l.kept.offsets = append(columnar.Take[uint32](min(items, columnar.Budget) + 1)[:0], 0)
 	}
 }
 
@@ -209,8 +210,8 @@ func (l *leaf) nextPage(rows int, keep bool) (skipped int, err error) {
 	switch {
 	case err != nil:
 		return 0, err
-	case next.DictionaryPageHeader.Valid:
-		l.dictionaryPage = &next
+	case next.kind == format.DictionaryPage:
+		l.dictionaryPage = new(next)
 		return 0, nil
 	case !next.holdsRows():
 		return 0, nil
@@ -229,14 +230,13 @@ func (l *leaf) readDictionary() (err error) {
 	pg := l.dictionaryPage
 	l.dictionaryPage = nil
 	if l.node.width > 0 {
-		l.dictionary.data, err = l.pages.content(pg, l.dictionary.data)
-		return err
+		return l.pages.content(pg, &l.dictionary.data)
 	}
 	// The page's own scratch space is free, since its values are indexes.
-	if l.values.scratch.data, err = l.pages.content(pg, l.values.scratch.data); err != nil {
+	if err := l.pages.content(pg, &l.values.scratch.data); err != nil {
 		return err
 	}
-	err = l.dictionary.decodePlain(l.values.scratch.data)
+	err = l.dictionary.decodePlain(l.values.scratch.data, max(0, int(pg.entries)))
 	l.dictionary.longest = 0
 	for i := 1; i < len(l.dictionary.offsets); i++ {
 		l.dictionary.longest = max(l.dictionary.longest, int(l.dictionary.offsets[i]-l.dictionary.offsets[i-1]))
@@ -248,33 +248,31 @@ func (l *leaf) readDictionary() (err error) {
 const mostLevels = 1 << 28
 
 func (l *leaf) load(pg *page) (err error) {
-	if l.content, err = l.pages.content(pg, l.content); err != nil {
+	if err := l.pages.content(pg, &l.content); err != nil {
 		return err
 	}
 	var rep, def []byte
-	rest, count, encoding := l.content, pg.DataPageHeader.V.NumValues, pg.DataPageHeader.V.Encoding
-	if v2 := pg.DataPageHeaderV2; v2.Valid {
-		count, encoding = v2.V.NumValues, v2.V.Encoding
-		rep, rest = rest[:v2.V.RepetitionLevelsByteLength], rest[v2.V.RepetitionLevelsByteLength:]
-		def, rest = rest[:v2.V.DefinitionLevelsByteLength], rest[v2.V.DefinitionLevelsByteLength:]
+	rest, count := l.content, pg.values
+	if pg.kind == format.DataPageV2 {
+		rep, rest = rest[:pg.repBytes], rest[pg.repBytes:]
+		def, rest = rest[:pg.defBytes], rest[pg.defBytes:]
 	} else {
-		if rep, rest, err = cutLevels(rest, l.node.rep, pg.DataPageHeader.V.RepetitionLevelEncoding); err != nil {
+		if rep, rest, err = cutLevels(rest, l.node.rep, pg.repEncoding); err != nil {
 			return err
 		}
-		if def, rest, err = cutLevels(rest, l.node.def, pg.DataPageHeader.V.DefinitionLevelEncoding); err != nil {
+		if def, rest, err = cutLevels(rest, l.node.def, pg.defEncoding); err != nil {
 			return err
 		}
 	}
-	if count > mostLevels || l.node.rep == 0 && int64(count) > l.pages.groupRows {
+	if count > mostLevels || l.node.rep == 0 && count > l.pages.groupRows {
 		return errPageSize
 	}
 	l.at, l.levels = 0, max(int(count), 0)
-	l.values.reset(encoding, rest, l.levels)
-	if l.rep, err = decodeLevels(l.rep, rep, l.node.rep, l.levels); err != nil {
+	l.values.reset(pg.encoding, rest, l.levels)
+	if err := decodeLevels(&l.rep, rep, l.node.rep, l.levels); err != nil {
 		return err
 	}
-	l.def, err = decodeLevels(l.def, def, l.node.def, l.levels)
-	return err
+	return decodeLevels(&l.def, def, l.node.def, l.levels)
 }
 
 // cutLevels splits off one kind of level from a version 1 page.
@@ -293,16 +291,17 @@ func cutLevels(content []byte, highest uint8, encoding format.Encoding) (levels,
 	return content[lengthBytes:end], content[end:], nil
 }
 
-func decodeLevels(out, encoded []byte, highest uint8, count int) ([]uint8, error) {
+func decodeLevels(out *[]uint8, encoded []byte, highest uint8, count int) (err error) {
 	if highest == 0 {
-		return out, nil
+		return nil
 	}
-	if !runsFit(encoded, bits.Len8(highest), count) {
-		return nil, errManyValues
+	held, fits := countRuns(encoded, bits.Len8(highest), count)
+	if !fits {
+		return errManyValues
 	}
-	out, err := (&rle.Encoding{BitWidth: bits.Len8(highest)}).DecodeLevels(out, encoded)
-	if err == nil && len(out) < count {
+	*out, err = (&rle.Encoding{BitWidth: bits.Len8(highest)}).DecodeLevels(columnar.Retake(out, held), encoded)
+	if err == nil && len(*out) < count {
 		err = errors.New("a page holds fewer levels than its header says")
 	}
-	return out, err
+	return err
 }

@@ -15,7 +15,7 @@ import (
 // columns, because the pages that hold them are the same bytes. It decodes nothing.
 func SameRows(a, b *File, pick columnar.Pick) (*roaring.Bitmap, error) {
 	same := roaring.New()
-	if !reflect.DeepEqual(a.root, b.root) {
+	if a.schema != b.schema && !reflect.DeepEqual(a.root, b.root) {
 		return same, nil
 	}
 	var columns []int
@@ -30,18 +30,18 @@ func SameRows(a, b *File, pick columnar.Pick) (*roaring.Bitmap, error) {
 	picked.Close()
 
 	var first int64
-	for i := range min(len(a.footer.RowGroups), len(b.footer.RowGroups)) {
-		x, y := &a.footer.RowGroups[i], &b.footer.RowGroups[i]
-		if x.NumRows != y.NumRows {
+	for i := range min(len(a.groups), len(b.groups)) {
+		x, y := &a.groups[i], &b.groups[i]
+		if x.rows != y.rows {
 			break
 		}
 		// A column whose size has changed is the likeliest to end the search.
 		growth := func(column int) int64 {
-			d := x.Columns[column].MetaData.TotalCompressedSize - y.Columns[column].MetaData.TotalCompressedSize
+			d := x.chunks[column].length - y.chunks[column].length
 			return max(d, -d)
 		}
 		slices.SortFunc(columns, func(c, d int) int { return cmp.Compare(growth(d), growth(c)) })
-		rows := roaring.Flip(roaring.New(), 0, uint64(x.NumRows))
+		rows := roaring.Flip(roaring.New(), 0, uint64(x.rows))
 		for c := 0; c < len(columns) && !rows.IsEmpty(); c++ {
 			var p, q pages
 			p.open(a, x, columns[c])
@@ -51,7 +51,7 @@ func SameRows(a, b *File, pick columnar.Pick) (*roaring.Bitmap, error) {
 			}
 		}
 		same.Or(roaring.AddOffset64(rows, first))
-		first += x.NumRows
+		first += x.rows
 	}
 	return same, nil
 }
@@ -60,7 +60,7 @@ func SameRows(a, b *File, pick columnar.Pick) (*roaring.Bitmap, error) {
 func dropDifferent(rows *roaring.Bitmap, p, q *pages, repeated bool) error {
 	// Where the rows of a page can't be counted, at stays behind, which only drops more.
 	var at int64
-	counted, alike := true, p.chunk.MetaData.Codec == q.chunk.MetaData.Codec
+	counted, alike := true, p.chunk.codec == q.chunk.codec
 	for _, side := range []*pages{p, q} {
 		columnar.Prefetch(side.file.source, [][2]int64{{side.next, side.end - side.next}})
 	}
@@ -100,12 +100,12 @@ func dropDifferent(rows *roaring.Bitmap, p, q *pages, repeated bool) error {
 
 // samePage compares the pages whose headers were read last.
 func samePage(p, q *pages, x, y *page) (bool, error) {
-	if p.next-x.start != q.next-y.start || x.CRC != y.CRC {
+	if p.next-x.start != q.next-y.start || x.checksum != y.checksum {
 		return false, nil
 	}
-	one, errX := p.file.borrow(x.start, p.next-x.start)
-	other, errY := q.file.borrow(y.start, q.next-y.start)
-	defer stored.Put(one)
-	defer stored.Put(other)
-	return bytes.Equal(*one, *other), cmp.Or(errX, errY)
+	one, errX := p.file.read(x.start, p.next-x.start)
+	other, errY := q.file.read(y.start, q.next-y.start)
+	defer columnar.Give(one)
+	defer columnar.Give(other)
+	return bytes.Equal(one, other), cmp.Or(errX, errY)
 }

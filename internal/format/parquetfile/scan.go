@@ -31,9 +31,9 @@ func (f *File) Scan(pick columnar.Pick, rows *roaring.Bitmap) (*columnar.Scan, e
 			return nil, fmt.Errorf("its column %q has no leaf", column.field.Name)
 		}
 	}
-	counts := make([]int64, len(f.footer.RowGroups))
+	counts := make([]int64, len(f.groups))
 	for i := range counts {
-		counts[i] = f.footer.RowGroups[i].NumRows
+		counts[i] = f.groups[i].rows
 	}
 	return columnar.NewScan(s, counts, rows), nil
 }
@@ -41,13 +41,7 @@ func (f *File) Scan(pick columnar.Pick, rows *roaring.Bitmap) (*columnar.Scan, e
 func (s *scan) grow(n *node, top string, pick columnar.Pick) *branch {
 	b := &branch{node: n, children: make([]*branch, len(n.children))}
 	if _, nested := n.field.Type.(arrow.NestedType); !nested {
-		var size int64
-		if groups := s.file.footer.RowGroups; len(groups) > 0 {
-			size = groups[0].Columns[n.column].MetaData.TotalUncompressedSize
-		}
-		b.leaf = poolFor(size).Get().(*leaf)
-		b.leaf.pool = poolFor(size)
-		b.leaf.node, b.leaf.top, b.leaf.lastSize = n, top, 0
+		b.leaf = &leaf{node: n, top: top}
 		s.leaves = append(s.leaves, b.leaf)
 	}
 	for i, child := range n.children {
@@ -65,15 +59,14 @@ func (s *scan) grow(n *node, top string, pick columnar.Pick) *branch {
 
 func (s *scan) Close() {
 	for _, l := range s.leaves {
-		l.node, l.kept, l.pages = nil, vector{}, pages{}
-		l.pool.Put(l)
+		l.close()
 	}
 	s.leaves = nil
 }
 
 func (s *scan) Open(group, upcoming int) error {
 	for _, l := range s.leaves {
-		l.open(s.file, &s.file.footer.RowGroups[group])
+		l.open(s.file, &s.file.groups[group])
 	}
 	s.prefetch(group)
 	if upcoming >= 0 {
@@ -85,7 +78,8 @@ func (s *scan) Open(group, upcoming int) error {
 func (s *scan) prefetch(group int) {
 	ranges := make([][2]int64, len(s.leaves))
 	for i, l := range s.leaves {
-		ranges[i][0], ranges[i][1] = extent(&s.file.footer.RowGroups[group].Columns[l.node.column])
+		chunk := &s.file.groups[group].chunks[l.node.column]
+		ranges[i] = [2]int64{chunk.offset, chunk.length}
 	}
 	columnar.Prefetch(s.file.source, ranges)
 }
@@ -136,14 +130,14 @@ func (s *scan) Read(runs []columnar.Run, position int64) (size int, err error) {
 	return size, nil
 }
 
-func (s *scan) Finish(rows int) (_ arrow.ArrayData, err error) {
+func (s *scan) Finish(rows int, loan *columnar.Loan) (_ arrow.ArrayData, err error) {
 	s.begun = false
 	columns := make([]arrow.ArrayData, len(s.columns))
 	for i, column := range s.columns {
 		if column == nil {
 			continue
 		}
-		if columns[i], err = column.assemble(rows); err != nil {
+		if columns[i], err = column.assemble(rows, loan); err != nil {
 			return nil, err
 		}
 	}

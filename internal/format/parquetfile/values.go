@@ -97,18 +97,17 @@ func (v *values) within(n, limit int, dictionary *vector) int {
 func (v *values) decode(column *node) (err error) {
 	s := &v.scratch
 	switch {
+	case v.indexed():
+		return v.decodeIndexes()
 	case !v.countFits():
 		return errManyValues
-	case v.indexed():
-		v.indexes, err = new(rle.DictionaryEncoding).DecodeInt32(v.indexes, v.encoded)
-		return err
 	case column.physical == format.Boolean:
 		err = v.decodeBooleans()
 	case v.encoding == format.Plain && column.width > 0:
 		v.vector = vector{data: v.encoded}
 		return nil
 	case v.encoding == format.Plain:
-		err = s.decodePlain(v.encoded)
+		err = s.decodePlain(v.encoded, v.most)
 	case v.encoding == format.ByteStreamSplit && column.width > 0:
 		s.data, err = new(bytestreamsplit.Encoding).DecodeFixedLenByteArray(s.data, v.encoded, column.width)
 	case v.encoding == format.DeltaBinaryPacked && column.physical == format.Int32:
@@ -131,6 +130,18 @@ func (v *values) decode(column *node) (err error) {
 	return err
 }
 
+func (v *values) decodeIndexes() (err error) {
+	if v.indexes = v.indexes[:0]; len(v.encoded) == 0 {
+		return nil
+	}
+	count, fits := countRuns(v.encoded[1:], int(v.encoded[0]), v.most)
+	if !fits {
+		return errManyValues
+	}
+	v.indexes, err = new(rle.DictionaryEncoding).DecodeInt32(columnar.Retake(&v.indexes, count), v.encoded)
+	return err
+}
+
 func decodeAs[T int32 | int64](buffer, encoded []byte, decode func([]T, []byte) ([]T, error)) ([]byte, error) {
 	decoded, err := decode(arrow.GetData[T](buffer[:cap(buffer)])[:0], encoded)
 	return arrow.GetBytes(decoded), err
@@ -144,7 +155,7 @@ func (v *values) decodeBooleans() (err error) {
 			return err
 		}
 	}
-	v.scratch.data = columnar.Sized(v.scratch.data, 8*len(bits))
+	columnar.Retake(&v.scratch.data, 8*len(bits))
 	for i := range v.scratch.data {
 		v.scratch.data[i] = bits[i/8] >> (i % 8) & 1
 	}
@@ -154,10 +165,10 @@ func (v *values) decodeBooleans() (err error) {
 // short is the size up to which a value is moved as one block, whatever follows it.
 const short = 16
 
-// decodePlain reads values that each follow their length.
-func (v *vector) decodePlain(encoded []byte) error {
+// decodePlain reads values that each follow their length. There are about count of them.
+func (v *vector) decodePlain(encoded []byte, count int) error {
 	const lengthBytes = 4
-	data, offsets := columnar.Sized(v.data, len(encoded)+short), v.offsets[:0]
+	data, offsets := columnar.Retake(&v.data, len(encoded)+short), columnar.Retake(&v.offsets, min(count, len(encoded)/lengthBytes)+1)[:0]
 	offsets = append(offsets, 0)
 	end := 0
 	for len(encoded) >= lengthBytes {

@@ -7,12 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math/rand/v2"
 	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/apache/iceberg-go/table"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/lakeform/terraform-provider-iceberg/internal/base/dotted"
 	"github.com/lakeform/terraform-provider-iceberg/internal/base/fault"
@@ -128,24 +128,24 @@ func remove(ctx context.Context, tbl *table.Table, files []File) error {
 	if err != nil {
 		return err
 	}
-	var left atomic.Int64
-	var removals errgroup.Group
-	removals.SetLimit(requests)
-	for _, f := range files {
-		removals.Go(func() error {
-			err := ctx.Err()
-			if err == nil {
-				err = store.Remove(f.Path)
-			}
-			if err == nil || errors.Is(err, fs.ErrNotExist) {
-				return nil
-			}
-			left.Add(1)
-			return fmt.Errorf("%s: %w", f.Path, err)
-		})
+	// Deletes in one folder of a local disk take turns, so the folders are mixed.
+	files = slices.Clone(files)
+	rand.Shuffle(len(files), func(i, j int) { files[i], files[j] = files[j], files[i] })
+	var gone atomic.Int64
+	var failure atomic.Pointer[error]
+	err = each(ctx, files, func(_ context.Context, f File) error {
+		if err := store.Remove(f.Path); err == nil || errors.Is(err, fs.ErrNotExist) {
+			gone.Add(1)
+		} else { // the others are still worth deleting
+			failure.CompareAndSwap(nil, new(fmt.Errorf("%s: %w", f.Path, err)))
+		}
+		return nil
+	})
+	if first := failure.Load(); first != nil {
+		err = *first
 	}
-	if err := removals.Wait(); err != nil {
-		return ErrLeft.Errorf("The snapshots are expired, but %d of their %d files are left. An engine's remove_orphan_files can delete them.\n\n%w", left.Load(), len(files), err)
+	if err != nil {
+		return ErrLeft.Errorf("The snapshots are expired, but %d of their %d files are left. An engine's remove_orphan_files can delete them.\n\n%w", int64(len(files))-gone.Load(), len(files), err)
 	}
 	return nil
 }

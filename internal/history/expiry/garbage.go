@@ -3,8 +3,6 @@ package expiry
 import (
 	"cmp"
 	"context"
-	"errors"
-	"io/fs"
 	"maps"
 	"net/url"
 	"path"
@@ -14,15 +12,11 @@ import (
 
 	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table"
-	"golang.org/x/sync/errgroup"
 
+	"github.com/lakeform/terraform-provider-iceberg/internal/changelog"
 	"github.com/lakeform/terraform-provider-iceberg/internal/format/manifest"
 	"github.com/lakeform/terraform-provider-iceberg/internal/rules/refs"
-	"github.com/lakeform/terraform-provider-iceberg/internal/storage/fetch"
 )
-
-// requests is how many files are read or deleted at once.
-const requests = 32
 
 // garbage starts as the files that expired snapshots reach, and loses each that a kept snapshot reaches.
 // It goes by which files are live in a manifest, never by an entry's history, which some writers get wrong.
@@ -66,17 +60,48 @@ func (g *garbage) collect(ctx context.Context, tbl *table.Table, expired []*tabl
 			g.add(f)
 		}
 	})
-	return g.eachList(ctx, tbl, expired, true, func(snapshot *table.Snapshot, size int, manifests []manifest.Manifest) {
-		if snapshot.ManifestList != "" {
-			g.add(File{snapshot.ManifestList, ManifestList, int64(size)})
+	const mostAtOnce = 1024
+	for some := range slices.Chunk(byLineage(expired), mostAtOnce) {
+		manifests, err := changelog.Manifests(ctx, tbl, some)
+		if err != nil {
+			return ErrUnreadable.Errorf("No file was deleted. %w", err)
 		}
 		for _, m := range manifests {
-			if _, seen := g.unopened[m.Path]; !seen {
-				m.Detach()
-				g.unopened[m.Path] = m
-			}
+			g.unopened[m.Path] = m
 		}
+	}
+	store, err := tbl.FS(ctx)
+	if err != nil {
+		return err
+	}
+	return each(ctx, expired, func(_ context.Context, snapshot *table.Snapshot) error {
+		if snapshot.ManifestList == "" {
+			return nil
+		}
+		size, err := sizeOf(store, snapshot.ManifestList)
+		if err == nil {
+			g.mu.Lock()
+			defer g.mu.Unlock()
+			g.add(File{snapshot.ManifestList, ManifestList, size})
+		}
+		return unreadable(snapshot.ManifestList, err, true)
 	})
+}
+
+// byLineage orders snapshots, which come oldest first, so that a child follows its parent where it can.
+func byLineage(snapshots []*table.Snapshot) (ordered []*table.Snapshot) {
+	child, taken := map[int64]*table.Snapshot{}, map[*table.Snapshot]bool{}
+	for _, s := range snapshots {
+		if s.ParentSnapshotID != nil {
+			child[*s.ParentSnapshotID] = s
+		}
+	}
+	for _, s := range snapshots {
+		for ; s != nil && !taken[s]; s = child[s.SnapshotID] {
+			ordered, taken[s] = append(ordered, s), true
+		}
+	}
+	return ordered
 }
 
 // spare takes out all that the table's snapshots reach, other than the expired ones.
@@ -91,7 +116,7 @@ func (g *garbage) spare(ctx context.Context, tbl *table.Table, expired map[int64
 	})
 	kept := slices.DeleteFunc(refs.View(tbl).Snapshots(), func(s *table.Snapshot) bool { return expired[s.SnapshotID] || g.spared[s.ManifestList] })
 	var inUse []manifest.Manifest
-	err := g.eachList(ctx, tbl, kept, false, func(snapshot *table.Snapshot, _ int, manifests []manifest.Manifest) {
+	err := g.eachList(ctx, tbl, kept, func(snapshot *table.Snapshot, manifests []manifest.Manifest) {
 		g.spared[snapshot.ManifestList] = snapshot.ManifestList != ""
 		delete(g.files, sameFile(snapshot.ManifestList))
 		for _, m := range manifests {
@@ -145,65 +170,4 @@ func eachStatisticsFile(tbl *table.Table, visit func(snapshot int64, f File)) {
 	for f := range tbl.Metadata().PartitionStatistics() {
 		visit(f.SnapshotID, File{f.StatisticsPath, Statistics, f.FileSizeInBytes})
 	}
-}
-
-func (g *garbage) eachList(ctx context.Context, tbl *table.Table, snapshots []*table.Snapshot, mayBeGone bool, visit func(*table.Snapshot, int, []manifest.Manifest)) error {
-	var paths []string
-	var listed []*table.Snapshot
-	for _, snapshot := range snapshots {
-		if snapshot.ManifestList != "" {
-			paths, listed = append(paths, snapshot.ManifestList), append(listed, snapshot)
-			continue
-		}
-		var manifests []manifest.Manifest
-		for _, location := range snapshot.ManifestLocations {
-			manifests = append(manifests, manifest.Embedded(location))
-		}
-		visit(snapshot, 0, manifests)
-	}
-	return readEach(ctx, tbl, paths, mayBeGone, func(i int, data []byte) error {
-		var manifests []manifest.Manifest
-		err := manifest.ReadList(data, func(m manifest.Manifest) { manifests = append(manifests, m) })
-		g.mu.Lock()
-		defer g.mu.Unlock()
-		visit(listed[i], len(data), manifests)
-		return err
-	})
-}
-
-func (g *garbage) eachManifest(ctx context.Context, tbl *table.Table, manifests []manifest.Manifest, mayBeGone bool, visit func(manifest.Manifest, int, []manifest.File)) error {
-	paths := make([]string, len(manifests))
-	for i, m := range manifests {
-		paths[i] = m.Path
-	}
-	return readEach(ctx, tbl, paths, mayBeGone, func(i int, data []byte) error {
-		var files []manifest.File
-		err := manifest.ReadFiles(&manifests[i], data, func(f manifest.File, _ *manifest.Stats) { files = append(files, f) })
-		g.mu.Lock()
-		defer g.mu.Unlock()
-		visit(manifests[i], len(data), files)
-		return err
-	})
-}
-
-// readEach reads files side by side. An expired snapshot's files may be gone, if another expiry got there first.
-func readEach(ctx context.Context, tbl *table.Table, paths []string, mayBeGone bool, decode func(int, []byte) error) error {
-	const memory = 64 << 20
-	store := fetch.NewStore(tbl.FS, memory, "")
-	defer store.Close()
-	reads, ctx := errgroup.WithContext(ctx)
-	reads.SetLimit(requests)
-	for i, location := range paths {
-		reads.Go(func() error {
-			data, err := store.ReadAll(ctx, location)
-			if err == nil {
-				err = decode(i, data)
-			}
-			if err == nil || mayBeGone && errors.Is(err, fs.ErrNotExist) {
-				return nil
-			}
-			return ErrUnreadable.Errorf("%s can't be read, so no file was deleted: %w. If the storage is failing, run again. If the file is damaged, restore it.", location, err)
-		})
-	}
-	return reads.Wait()
 }

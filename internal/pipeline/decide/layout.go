@@ -25,7 +25,7 @@ func (s Situation) Built() record.Built {
 
 // Outdated reports whether the definition or the schema has moved on from what was built.
 func (s Situation) Outdated() bool {
-	return s.Table == nil || s.Schema != s.Table.Schema || !reflect.DeepEqual(s.Record.Progress.Built, s.Built())
+	return s.Table == nil || s.Planned || !reflect.DeepEqual(s.Record.Progress.Built, s.Built())
 }
 
 // OldLayout is what the sink's rows were written from.

@@ -33,6 +33,8 @@ type Situation struct {
 	Table  *Table
 	// Schema is the table's present one, or the one that a plan will leave it with.
 	Schema *iceberg.Schema
+	// Planned means that it is the latter, whose id says nothing yet.
+	Planned bool
 	// Target is the snapshot to take the sink to.
 	Target refs.ID
 	// Sharded lets a large batch be split.
@@ -171,10 +173,7 @@ func (s Situation) nextBatch(whole bool) (b record.Batch, err error) {
 		}
 	}
 	if shards := s.shards(b); shards > 1 {
-		b.Shards, b.Fence = shards, p.Fence
-		if len(b.Steps) == 1 && !log { // each shard takes a version, so that a key's later row wins in any order of arrival
-			b.BaseVersion += int64(shards - 1)
-		}
+		b.Split(shards, p.Fence, log)
 	}
 	return b, nil
 }

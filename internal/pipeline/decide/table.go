@@ -41,9 +41,7 @@ func (t *Table) With(p record.Progress) *Table {
 		return t
 	}
 	if tbl := changelog.Restore(t.Iceberg, p.Kept); tbl != t.Iceberg {
-		with := View(tbl)
-		with.Schema = t.Schema // a situation tells a planned schema from the table's by its address
-		return with
+		return View(tbl)
 	}
 	return t
 }

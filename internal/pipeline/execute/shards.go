@@ -75,9 +75,7 @@ func (r *Run) writeShard(ctx context.Context, target sink.Target, batch record.B
 	const eventsPerShard = 1 << 40 // so that no two events have one number
 	request := requestOf(target, batch)
 	request.Shard, request.FirstEvent = changelog.Shard{Index: index, Count: batch.Shards}, int64(index)*eventsPerShard
-	if len(batch.Steps) == 1 && !r.sink().Traits().Log { // the last shard has the step's own version
-		request.BaseVersion -= int64(batch.Shards - 1 - index)
-	}
+	request.BaseVersion = batch.ShardBase(index, r.sink().Traits().Log)
 	result = ShardResult{Batch: idOf(*r.progress(), batch), Index: index}
 	if result.Receipts, result.Stats, err = r.stream(ctx, target, request, nil); err == nil {
 		r.Log.Info("shard written", "shard", index+1, "of", batch.Shards, "events", result.Stats.Events())

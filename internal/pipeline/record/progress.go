@@ -79,6 +79,21 @@ func (b *Batch) End() refs.ID { return b.Steps[len(b.Steps)-1].To }
 // LastVersion is that of its last step.
 func (b *Batch) LastVersion() int64 { return b.BaseVersion + int64(len(b.Steps)) }
 
+// Split divides the batch into shards. Where a sink keeps each key's last row, each shard of a single
+// step takes a version of its own, so that a key's later row wins in any order of arrival.
+func (b *Batch) Split(shards int, fence int64, log bool) {
+	b.Shards, b.Fence = shards, fence
+	b.BaseVersion += b.BaseVersion - b.ShardBase(0, log)
+}
+
+// ShardBase is the version before a shard's. That of the last shard is the batch's own.
+func (b *Batch) ShardBase(index int, log bool) int64 {
+	if log || len(b.Steps) > 1 {
+		return b.BaseVersion
+	}
+	return b.BaseVersion - int64(b.Shards-1-index)
+}
+
 // Reach is the snapshot that the sink is at, or is bound to arrive at.
 func (p Progress) Reach() refs.ID {
 	if p.Pending != nil {

@@ -96,7 +96,7 @@ func (p *syncPreview) look(ctx context.Context, proposed record.Record) (due boo
 	}
 	after, evolves := forecast.SchemaAfter(present)
 	if evolves || t == nil {
-		s.Schema = after
+		s.Schema, s.Planned = after, true
 	}
 	if err := p.fits(ctx, s); err != nil {
 		if !evolves {
@@ -172,7 +172,7 @@ func (p *syncPreview) rebinds(s decide.Situation) bool {
 // outlives refuses a schema, planned by another resource, that would break the sync.
 func (p *syncPreview) outlives(proposed record.Record, next *iceberg.Schema) error {
 	s := p.run.Situation(proposed, nil)
-	s.Schema = next
+	s.Schema, s.Planned = next, true
 	_, err := s.NextLayout()
 	if f, ok := errors.AsType[*fault.Error](err); ok {
 		return f.Kind.Errorf("This change would break the %s of the sync %s: %w\n\nChange the sync in the same apply, and list this resource in its depends_on.",

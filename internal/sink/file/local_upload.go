@@ -8,8 +8,11 @@ import (
 )
 
 const (
-	blockSize      = 512 << 10
-	blocksInFlight = 8
+	// Go aligns a block of this size to a page, as bypassCache needs.
+	blockSize      = 1 << 20
+	blocksInFlight = 4
+	// cachedBytes is how much of a file goes through the page cache. A small one is likely to be read at once.
+	cachedBytes = 4 * blockSize
 	// writeBack is how many bytes pass between the syncs that run beside the writes.
 	writeBack = 8 << 20
 )
@@ -32,8 +35,11 @@ func newLocalUpload(file *os.File) *localUpload {
 	dirty := make(chan struct{}, 1)
 	p.workers.Go(func() {
 		defer close(dirty)
-		written := 0
+		size, written := 0, 0
 		for block := range p.full {
+			if size += len(block); size > cachedBytes {
+				bypassCache(file, len(block) == blockSize)
+			}
 			if _, err := file.Write(block); err != nil {
 				fail(err)
 			}

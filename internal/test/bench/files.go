@@ -99,17 +99,17 @@ func mergeOnRead(b *bench) report.Result {
 	commits, rowsEach := b.scaled(100), b.scaled(100)
 	title := fmt.Sprintf("Merge-on-read: %d commits of %d deletes on %s rows, in its newest tenth", commits, rowsEach, count(40*b.rowsPerFile()))
 	return b.race(title, report.Goal{TimesAsLong: 2},
-		b.toFiles(b.deleted(40, 4, commits, rowsEach)), b.toFiles(b.deleted(4, 4, commits, rowsEach)).named("the same on %s rows", count(4*b.rowsPerFile())))
+		b.toFiles(b.deleted(40, commits, rowsEach)), b.toFiles(b.deleted(4, commits, rowsEach)).named("the same on %s rows", count(4*b.rowsPerFile())))
 }
 
 // growth races a table against one of a tenth its size, and holds the worker to its memory budget.
 func (b *bench) growth(title string, large, small fixture, smallSize string) report.Result {
 	result := b.race(title, linearGrowth, b.toFiles(large), b.toFiles(small).named("the same with %s", smallSize))
-	peak := 0
+	var peak float64
 	for _, sample := range result.Ours.Samples {
-		peak = max(peak, int(sample.PeakMiB))
+		peak = max(peak, sample.PeakMiB)
 	}
-	result.Facts = []report.Fact{{Name: "highest peak memory, MiB", Value: float64(peak), Limit: new(memoryLimitMiB)}}
+	result.Facts = []report.Fact{fact("highest peak memory, MiB", peak, memoryLimitMiB)}
 	return result
 }
 

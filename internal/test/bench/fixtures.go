@@ -138,9 +138,10 @@ func (b *bench) updated(rows, commits int) fixture {
 	})
 }
 
-// deleted has commits that each delete random rows, by position, of one of the last hot files.
-func (b *bench) deleted(files, hot, commits, rowsEach int) fixture {
-	return b.cached(fmt.Sprintf("deleted%dx%dx%dx%d", files, hot, commits, rowsEach), 0, func(h *history) {
+// deleted has commits that each delete random rows, by position, of one of the last four files.
+func (b *bench) deleted(files, commits, rowsEach int) fixture {
+	const hot = 4
+	return b.cached(fmt.Sprintf("deleted%dx%dx%d", files, commits, rowsEach), 0, func(h *history) {
 		data, size, dead := h.load(files), b.rowsPerFile(), map[int]bool{}
 		for range commits {
 			file := files - 1 - h.random.IntN(hot)

@@ -152,6 +152,11 @@ func (h *history) snapshot(operation table.Operation, files ...iceberg.DataFile)
 		rows += entry.DataFile().Count()
 	}
 	next.Summary = &table.Summary{Operation: operation, Properties: iceberg.Properties{"total-data-files": strconv.Itoa(len(h.live)), "total-records": fmt.Sprint(rows)}}
+	for name, n := range map[string]int{"added-data-files": len(data), "added-delete-files": len(deletes), "deleted-data-files": len(removed)} {
+		if n > 0 { // as every engine writes them
+			next.Summary.Properties[name] = strconv.Itoa(n)
+		}
+	}
 
 	var list bytes.Buffer
 	testbed.Must(h, iceberg.WriteManifestList(2, &list, next.SnapshotID, next.ParentSnapshotID, &next.SequenceNumber, 0, h.manifests))

@@ -1,0 +1,6 @@
+package changelog_test
+
+import "github.com/lakeform/terraform-provider-iceberg/internal/format/columnar"
+
+// A buffer that is used after it was given back then gives wrong events.
+func init() { columnar.Spoil = true }

@@ -1,0 +1,8 @@
+//go:build !linux
+
+package file
+
+import "os"
+
+// bypassCache does something only on Linux.
+func bypassCache(*os.File, bool) {}

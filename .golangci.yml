@@ -112,7 +112,7 @@ linters:
           deny: *project
           allow: [*base]
         sinks-only-through-the-contract:
-          files: ["**/internal/pipeline/**", "**/internal/cli/**", "!$test"]
+          files: ["**/internal/pipeline/**", "**/internal/cli/**", "**/internal/provider/**", "!$test"]
           deny:
             - { pkg: github.com/lakeform/terraform-provider-iceberg/internal/sink/file, desc: go through package registry }
             - { pkg: github.com/lakeform/terraform-provider-iceberg/internal/sink/opensearch, desc: go through package registry }

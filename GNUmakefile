@@ -19,8 +19,7 @@ export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 GO_TEST := go test -count=1 -timeout 60m
 # The tests that lean most on how the command line behaves: saved plans, imports, functions, modules.
 TOFU_TESTS := MainJob|Function|Modules|SavedPlan|Import
-# The race detector needs a second cold build. The sinks' tests would add every cloud SDK to it, and ten minutes to CI.
-RACE_PACKAGES ?= ./internal/changelog ./internal/storage/fetch ./internal/provider/plancheck
+RACE_PACKAGES ?= ./internal/changelog ./internal/storage/fetch ./internal/provider/plancheck ./internal/pipeline/... ./internal/sink/... ./internal/history/expiry ./internal/catalog/lake
 tool = "$$(scripts/tools.sh $(1))/bin/$(2)"
 
 .DEFAULT_GOAL := help

@@ -8,8 +8,8 @@ import org.apache.iceberg.io.*;
 
 /**
  * Runs Iceberg Java's expireSnapshots on metadata files, and prints for each a line of what is kept:
- * its refs, a bar, and its snapshot ids. The first argument is how many rounds to warm up. With 0,
- * no file is changed. Otherwise the last round is timed, and deletes the files.
+ * its refs, a bar, and its snapshot ids. The first argument is "dry", which changes no file, or how
+ * many rounds to warm up before one that is timed and deletes the files.
  */
 public class Expire {
   static class Operations implements TableOperations, FileIO {
@@ -40,11 +40,12 @@ public class Expire {
 
   public static void main(String[] args) throws Exception {
     var system = (OperatingSystemMXBean) ManagementFactory.getOperatingSystemMXBean();
-    int warmUps = Integer.parseInt(args[0]);
+    boolean timed = !args[0].equals("dry");
+    int warmUps = timed ? Integer.parseInt(args[0]) : 0;
     for (int i = 0; i < warmUps; i++) expire(args[1], false);
     long wall = System.nanoTime(), cpu = system.getProcessCpuTime();
-    for (int i = 1; i < args.length; i++) System.out.println("kept " + expire(args[i], warmUps > 0));
-    if (warmUps > 0) {
+    for (int i = 1; i < args.length; i++) System.out.println("kept " + expire(args[i], timed));
+    if (timed) {
       java.nio.file.Files.writeString(Path.of(System.getenv("BENCH_TIMES")), String.format(Locale.ROOT, "{\"wall\":%f,\"cpu\":%f}",
           (System.nanoTime() - wall) / 1e9, (system.getProcessCpuTime() - cpu) / 1e9));
     }

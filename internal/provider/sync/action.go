@@ -2,6 +2,7 @@ package sync
 
 import (
 	"context"
+	"slices"
 
 	"github.com/hashicorp/terraform-plugin-framework/action"
 	"github.com/hashicorp/terraform-plugin-framework/action/schema"
@@ -12,7 +13,6 @@ import (
 	"github.com/lakeform/terraform-provider-iceberg/internal/provider/connection"
 	"github.com/lakeform/terraform-provider-iceberg/internal/provider/tfkit"
 	"github.com/lakeform/terraform-provider-iceberg/internal/sink"
-	"github.com/lakeform/terraform-provider-iceberg/internal/sink/opensearch"
 	"github.com/lakeform/terraform-provider-iceberg/internal/sink/registry"
 )
 
@@ -20,11 +20,12 @@ var _ action.ActionWithConfigure = (*runSyncAction)(nil)
 
 type runSyncAction struct{ connection.Action }
 
-type runSyncModel struct {
-	SyncID         types.String `tfsdk:"sync_id"`
-	Memory         types.String `tfsdk:"memory"`
-	DeadLetterFile types.String `tfsdk:"dead_letter_file"`
-	Timeout        types.String `tfsdk:"timeout"`
+// localOptions are those of every sink that belong to one process, and so to a run.
+func localOptions() (options []sink.Attribute) {
+	for _, kind := range registry.Kinds {
+		options = append(options, slices.DeleteFunc(slices.Clone(kind.Options), func(a sink.Attribute) bool { return !a.Local })...)
+	}
+	return options
 }
 
 func (*runSyncAction) Metadata(_ context.Context, req action.MetadataRequest, resp *action.MetadataResponse) {
@@ -35,28 +36,29 @@ func (*runSyncAction) Schema(_ context.Context, _ action.SchemaRequest, resp *ac
 	text := func(required bool, description string, check validator.String) schema.Attribute {
 		return schema.StringAttribute{Required: required, Optional: !required, MarkdownDescription: description, Validators: []validator.String{check}}
 	}
-	deadLetters := opensearch.DeadLetterFile
 	resp.Schema = schema.Schema{
 		MarkdownDescription: "Catches a sync up with the head of its branch at that moment, as the worker's `sync` command does.",
 		Attributes: map[string]schema.Attribute{
 			"sync_id":          text(true, "The `id` of an `iceberg_changelog_sync`.", tfkit.ParsedBy("a sync's id", registry.Parse)),
 			"memory":           text(false, syncMemoryDescription, tfkit.ParsedBy("a size", quantity.ParseMemory)),
-			"dead_letter_file": text(false, deadLetters.Description, tfkit.ParsedBy("a local file", deadLetters.Parse)),
 			"timeout": text(false, "How long it may take. Defaults to `\""+defaultSyncTimeout+"\"`. Finished work is kept.",
 				tfkit.ParsedBy("a duration", quantity.ParseDuration)),
 		},
 	}
+	for _, option := range localOptions() {
+		resp.Schema.Attributes[option.Name] = text(false, option.Description, tfkit.ParsedBy(option.Name, option.Parse))
+	}
 }
 
 func (a *runSyncAction) Invoke(ctx context.Context, req action.InvokeRequest, resp *action.InvokeResponse) {
-	var m runSyncModel
-	if resp.Diagnostics.Append(req.Config.Get(ctx, &m)...); resp.Diagnostics.HasError() {
+	var config types.Object
+	if resp.Diagnostics.Append(req.Config.Get(ctx, &config)...); resp.Diagnostics.HasError() {
 		return
 	}
-	ctx, cancel := withSyncTimeout(ctx, m.Timeout, "timeout")
+	ctx, cancel := withSyncTimeout(ctx, textOf(config, "timeout"), "timeout")
 	defer cancel()
 	progress := func(line string) { resp.SendProgress(action.InvokeProgressEvent{Message: line}) }
-	run, err := openSync(a.Connection, m.SyncID, runOptions{m.Memory, sink.Options{opensearch.DeadLetterFile.Name: m.DeadLetterFile.ValueString()}, progress})
+	run, err := openSync(a.Connection, textOf(config, "sync_id"), runOptions{textOf(config, "memory"), textsOf(config, localOptions()), progress})
 	if tfkit.Failed(&resp.Diagnostics, err) {
 		return
 	}

@@ -14,8 +14,8 @@ const (
 	deadLetterOption = "dead_letter_file"
 )
 
-// DeadLetterFile is the option that lets a batch go on past a refused document.
-var DeadLetterFile = sink.Attribute{
+// deadLetterFile is the option that lets a batch go on past a refused document.
+var deadLetterFile = sink.Attribute{
 	Name: deadLetterOption, Local: true, Flag: "dead-letter-file", Usage: "append documents that OpenSearch refuses to this `file`, and go on",
 	Description: "A local file to which this run appends the documents that OpenSearch refuses, so that the batch goes on without them. " +
 		"By default one stops the batch. A worker has its own, in `--dead-letter-file`.",
@@ -44,7 +44,7 @@ var Kind = sink.Kind{
 		Description: "A JSON object of index settings. Replicas, `refresh_interval`, `max_result_window` and the field and depth limits " +
 			"are set in place; any other change rebuilds the index.",
 		Parse: func(text string) (any, error) { return parseSettings(text) },
-	}, DeadLetterFile},
+	}, deadLetterFile},
 	Server: "The OpenSearch cluster that `iceberg_changelog_sync` writes to.",
 	Settings: []sink.Attribute{{
 		Name: "url", Flag: "opensearch-url", Usage: "the cluster's address (OPENSEARCH_URL)",

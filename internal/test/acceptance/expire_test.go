@@ -21,7 +21,7 @@ import (
 func TestExpiryKeepsWhatIcebergJavaKeeps(t *testing.T) {
 	t.Parallel()
 	const hour = 3_600_000
-	now, arguments, want := time.Now(), []string{"0"}, ""
+	now, arguments, want := time.Now(), []string{"dry"}, ""
 	for seed := range uint64(30) {
 		random, catalog := rand.New(rand.NewPCG(seed, 0)), historytest.NewMemory(t, 1+int(seed%2), iceberg.UnpartitionedSpec)
 		// Commits are whole hours apart and ages end at half past, so the two runs need not share a clock.

@@ -166,8 +166,23 @@ func TestTrinoAndPyIcebergKeepUsingRebasedTables(t *testing.T) {
 	wantSameRefValue(t, "PyIceberg's rows in version 1", ids(l, "s.old"), "[1, 3, 5, 7]")
 }
 
-func TestEveryPublishLandsBesideABusyWriter(t *testing.T) {
+func TestPyIcebergReadsRebasedDeletionVectors(t *testing.T) {
 	t.Parallel()
+	l := testbed.NewLocalLake(t)
+	w := newHistoryWriter(t, l, "t", 3)
+	files := w.Append("main", historytest.Row{ID: 2}, historytest.Row{ID: 4}, historytest.Row{ID: 6}, historytest.Row{ID: 1}, historytest.Row{ID: 3})
+	w.Branch("audit", "main")
+	w.DeletePosition("audit", files[0], 0)
+	w.DeletePosition("audit", files[0], 2) // replaces the first vector
+	w.Append("audit", historytest.Row{ID: 8})
+	w.DeletePosition("main", files[1], 1)
+	w.Append("main", historytest.Row{ID: 5})
+	testbed.Must(t, w.Publish("audit", "main", refs.None))
+	wantSameRefValue(t, "PyIceberg's rows", ids(l, "s.t"), "[1, 4, 5, 8]")
+}
+
+// It runs alone, since the writer could not keep its pace beside the other tests.
+func TestEveryPublishLandsBesideABusyWriter(t *testing.T) {
 	const publishes = 100
 	l := testbed.NewLake(t)
 	audit := newHistoryWriter(t, l, "t", 2)
@@ -184,11 +199,11 @@ func TestEveryPublishLandsBesideABusyWriter(t *testing.T) {
 	// It has its own connection, so its commits race with the publishes instead of queueing with them.
 	writer := historytest.NewWriter(t, testbed.Connect(t, l.Config).Client(), "s", "t")
 	busy.Go(func() {
-		// Ten commits a second. On a machine too slow for that it still rests for a while, or no one else could ever commit.
-		for tick := time.Tick(100 * time.Millisecond); !stop.Load(); <-tick {
+		// Ten commits a second, and more after a delay. It always rests for a while, or on a slow machine no one else could commit.
+		for due := time.Now(); !stop.Load(); time.Sleep(max(time.Until(due), 30*time.Millisecond)) {
 			writer.Commit("main", historytest.Commit{Operation: table.OpAppend, Added: writer.Data(next())})
 			commits.Add(1)
-			time.Sleep(40 * time.Millisecond)
+			due = due.Add(100 * time.Millisecond)
 		}
 	})
 	defer busy.Wait()

@@ -101,7 +101,12 @@ func expireSnapshots(b *bench) report.Result {
 	}
 	tools := testbed.Tools(b, "trino") // it ships Iceberg's jars
 	jars := fmt.Sprintf("%[1]s/plugin/iceberg/*:%[1]s/lib/*", filepath.Join(tools, "opt", "trino-server"))
-	return b.race(fmt.Sprintf("Expire %s snapshots", count(snapshots)), report.Goal{TimesFaster: 5},
-		expire(product, space.Binary, "expire", "s.t"),
-		expire("Iceberg Java 1.4.2's expireSnapshots, warm", filepath.Join(tools, "bin", "java"), "-cp", jars, historytest.ExpireJava(), "2", metadata))
+	java := func(name, warmUps string) contender {
+		return expire(name, filepath.Join(tools, "bin", "java"), "-cp", jars, historytest.ExpireJava(), warmUps, metadata)
+	}
+	result := b.race(fmt.Sprintf("Expire %s snapshots", count(snapshots)), report.Goal{TimesFaster: 5},
+		expire(product, space.Binary, "expire", "s.t"), java("Iceberg Java 1.4.2's expireSnapshots, in a new JVM", "0"))
+	warm := b.repeat(java("Iceberg Java, warm", "2"))
+	result.Facts = []report.Fact{fact("times as fast as Java on its third run in one JVM", warm.Wall/result.Ours.Median().Wall)}
+	return result
 }

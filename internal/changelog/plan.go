@@ -216,11 +216,13 @@ func (p *planner) flipped(step int, f *file, hitBy []*file, dead map[*file]*roar
 	}
 	gone.keysGone = true
 	for _, by := range hitBy {
-		gone.rows.Or(f.kills[by])
+		for position := range f.kills[by].Iterate { // a union would copy all the rows that are dead already
+			if dead[f].CheckedAdd(position) {
+				gone.rows.Add(position)
+			}
+		}
 		gone.keysGone = gone.keysGone && p.deletesKeys(step, by)
 	}
-	gone.rows.AndNot(dead[f])
-	dead[f].Or(gone.rows)
 	return gone, back
 }
 

@@ -17,6 +17,7 @@ type Kind struct {
 	// Options are the other attributes of a sync's block.
 	Options []Attribute
 	// Server describes the provider's block, which holds the Settings. It is empty if there is none.
+	// Any Settings are then lists of places to look in, and attributes of the list resource.
 	Server   string
 	Settings []Attribute
 	// Connect returns without connecting.

@@ -39,8 +39,8 @@ func (*runSyncAction) Schema(_ context.Context, _ action.SchemaRequest, resp *ac
 	resp.Schema = schema.Schema{
 		MarkdownDescription: "Catches a sync up with the head of its branch at that moment, as the worker's `sync` command does.",
 		Attributes: map[string]schema.Attribute{
-			"sync_id":          text(true, "The `id` of an `iceberg_changelog_sync`.", tfkit.ParsedBy("a sync's id", registry.Parse)),
-			"memory":           text(false, syncMemoryDescription, tfkit.ParsedBy("a size", quantity.ParseMemory)),
+			"sync_id": text(true, "The `id` of an `iceberg_changelog_sync`.", tfkit.ParsedBy("a sync's id", registry.Parse)),
+			"memory":  text(false, syncMemoryDescription, tfkit.ParsedBy("a size", quantity.ParseMemory)),
 			"timeout": text(false, "How long it may take. Defaults to `\""+defaultSyncTimeout+"\"`. Finished work is kept.",
 				tfkit.ParsedBy("a duration", quantity.ParseDuration)),
 		},

@@ -15,7 +15,6 @@ import (
 	"github.com/lakeform/terraform-provider-iceberg/internal/provider/connection"
 	"github.com/lakeform/terraform-provider-iceberg/internal/provider/tfkit"
 	"github.com/lakeform/terraform-provider-iceberg/internal/sink"
-	"github.com/lakeform/terraform-provider-iceberg/internal/sink/file"
 	"github.com/lakeform/terraform-provider-iceberg/internal/sink/registry"
 )
 
@@ -30,23 +29,35 @@ func (*syncList) Metadata(_ context.Context, req resource.MetadataRequest, resp 
 func (*syncList) ListResourceConfigSchema(_ context.Context, _ list.ListResourceSchemaRequest, resp *list.ListResourceSchemaResponse) {
 	resp.Schema = schema.Schema{
 		MarkdownDescription: "Finds the syncs in the provider's OpenSearch cluster and PostgreSQL database, and under some folders. It leaves out those that were destroyed." + tfkit.ListLimitNote,
-		Attributes: map[string]schema.Attribute{
-			"files": schema.ListAttribute{
-				Optional: true, ElementType: types.StringType,
-				MarkdownDescription: "Local folders, or prefixes such as `s3://feeds`, in and below which to look for syncs into files.",
-			},
-		},
+		Attributes:          map[string]schema.Attribute{},
+	}
+	for _, kind := range registry.Kinds {
+		for _, a := range listSettings(kind) {
+			resp.Schema.Attributes[a.Name] = schema.ListAttribute{Optional: true, ElementType: types.StringType, MarkdownDescription: a.Description}
+		}
 	}
 }
 
-func (l *syncList) List(ctx context.Context, req list.ListRequest, stream *list.ListResultsStream) {
-	var model struct {
-		Files []string `tfsdk:"files"`
+// listSettings say where to look for the syncs of a kind that has no server to ask.
+func listSettings(kind *sink.Kind) []sink.Attribute {
+	if kind.Server != "" {
+		return nil
 	}
-	diags := req.Config.Get(ctx, &model)
+	return kind.Settings
+}
+
+func (l *syncList) List(ctx context.Context, req list.ListRequest, stream *list.ListResultsStream) {
+	var diags diag.Diagnostics
 	all := sinksOf(l.Connection)
 	settings := maps.Clone(all.settings)
-	settings[file.Kind.Name] = sink.Settings{file.PrefixSetting: model.Files}
+	for _, kind := range registry.Kinds {
+		own := sink.Settings{}
+		for _, a := range listSettings(kind) {
+			var places []string
+			diags.Append(req.Config.GetAttribute(ctx, path.Root(a.Name), &places)...)
+			own[a.Name], settings[kind.Name] = places, own
+		}
+	}
 	ids, err := registry.Connect(settings, all.files).List(ctx)
 	if tfkit.Failed(&diags, err); diags.HasError() {
 		stream.Results = list.ListResultsStreamDiagnostics(diags)

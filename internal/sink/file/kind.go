@@ -14,7 +14,7 @@ import (
 )
 
 // PrefixSetting names the setting that says where to look for syncs.
-const PrefixSetting = "prefixes"
+const PrefixSetting = "files"
 
 // The names of the options.
 const (
@@ -43,6 +43,7 @@ var Kind = sink.Kind{
 	}},
 	Settings: []sink.Attribute{{
 		Name: PrefixSetting, Repeated: true, Flag: "files", Usage: "with --all, look for syncs in and below this folder or `PREFIX`; may be repeated",
+		Description: "Local folders, or prefixes such as `s3://feeds`, in and below which to look for syncs into files.",
 	}},
 	Connect: func(environment sink.Environment) sink.Server { return &server{Environment: environment} },
 }

@@ -55,12 +55,16 @@ func Run(ctx context.Context, version string, args []string, stdout, stderr io.W
 
 	understood := false
 	root := &cobra.Command{
-		Use:              "terraform-provider-iceberg",
-		Long:             rootHelp,
-		Version:          version,
-		SilenceUsage:     true,
-		SilenceErrors:    true,
-		PersistentPreRun: func(*cobra.Command, []string) { understood = true },
+		Use:           "terraform-provider-iceberg",
+		Long:          rootHelp,
+		Version:       version,
+		SilenceUsage:  true,
+		SilenceErrors: true,
+		PersistentPreRunE: func(command *cobra.Command, _ []string) error {
+			err := command.ValidateFlagGroups() // cobra itself checks them only after this hook
+			understood = err == nil
+			return err
+		},
 	}
 	catalog := addCatalogFlags(root)
 	root.AddCommand(newSyncCommand(catalog), newStatusCommand(catalog), newVerifyCommand(catalog),

@@ -39,8 +39,8 @@ func IsGone(err error) bool {
 	return errors.Is(err, lake.ErrNoTable) || errors.Is(err, lake.ErrNoNamespace)
 }
 
-// holdsNoTable also counts a name that a view, or a table of another format, has.
-func holdsNoTable(err error) bool { return IsGone(err) || errors.Is(err, lake.ErrNotIceberg) }
+// HoldsNoTable is IsGone, and is also true if the name belongs to a view or a table of another format.
+func HoldsNoTable(err error) bool { return IsGone(err) || errors.Is(err, lake.ErrNotIceberg) }
 
 // Locate finds the table with this UUID, under its name or under another in the same namespace.
 // The table's Identifier says where it is. Locate returns no table and no error only if the
@@ -50,7 +50,7 @@ func (c *Connection) Locate(ctx context.Context, name dotted.Name, uuid string) 
 	switch {
 	case err == nil && CheckUUID(tbl, uuid) == nil:
 		return tbl, nil
-	case err != nil && !holdsNoTable(err):
+	case err != nil && !HoldsNoTable(err):
 		return nil, err
 	}
 	siblings, failure := c.Lake.Tables(ctx, name[:len(name)-1])
@@ -61,7 +61,7 @@ func (c *Connection) Locate(ctx context.Context, name dotted.Name, uuid string) 
 		if other.Err == nil && UUID(other.Table) == uuid {
 			return other.Table, nil
 		}
-		if !holdsNoTable(other.Err) {
+		if !HoldsNoTable(other.Err) {
 			failure = cmp.Or(failure, other.Err)
 		}
 	}

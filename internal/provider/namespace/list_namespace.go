@@ -62,7 +62,7 @@ func (l *namespaceList) result(ctx context.Context, req list.ListRequest, name d
 	}
 	if properties, err := l.Lake.Namespace(ctx, name); !tfkit.Failed(&result.Diagnostics, err) {
 		state := newNamespaceModel(name)
-		state.observe(ctx, properties, &result.Diagnostics)
+		state.ServerProperties = tfkit.StringMap(properties)
 		result.Diagnostics.Append(result.Resource.Set(ctx, state)...)
 	}
 	return result

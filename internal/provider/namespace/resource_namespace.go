@@ -56,11 +56,11 @@ func (r *namespaceResource) ModifyPlan(ctx context.Context, req resource.ModifyP
 	}
 	if !req.Plan.Raw.IsNull() {
 		var parts types.List
-		var known bool
 		resp.Diagnostics.Append(req.Plan.GetAttribute(ctx, path.Root("name"), &parts)...)
-		if name, known = tfkit.KnownNamespace(parts); !known {
+		if !tfkit.Known(parts) {
 			return
 		}
+		name = tfkit.Strings(parts)
 		resp.Diagnostics.Append(resp.Plan.SetAttribute(ctx, path.Root("id"), name.String())...)
 	}
 	if resp.Diagnostics.HasError() || r.Connection == nil || r.LakeUnknown || tfkit.Failed(&resp.Diagnostics, r.Plan.ClaimNamespace(old, name)) {
@@ -115,13 +115,7 @@ func (r *namespaceResource) readBack(ctx context.Context, plan *namespaceModel, 
 		properties = tfkit.WithoutNulls(plan.UserProperties)
 	}
 	plan.ID = types.StringValue(plan.Name.String())
-	plan.observe(ctx, properties, diags)
-}
-
-func (m *namespaceModel) observe(ctx context.Context, properties map[string]string, diags *diag.Diagnostics) {
-	value, problems := types.MapValueFrom(ctx, types.StringType, properties)
-	m.ServerProperties = value
-	diags.Append(problems...)
+	plan.ServerProperties = tfkit.StringMap(properties)
 }
 
 func (r *namespaceResource) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
@@ -147,7 +141,7 @@ func (r *namespaceResource) Read(ctx context.Context, req resource.ReadRequest, 
 			delete(state.UserProperties, key)
 		}
 	}
-	state.observe(ctx, properties, &resp.Diagnostics)
+	state.ServerProperties = tfkit.StringMap(properties)
 	resp.Diagnostics.Append(resp.State.Set(ctx, state)...)
 }
 

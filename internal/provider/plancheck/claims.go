@@ -40,7 +40,8 @@ func (r *Run) Claimed(s Subject) (claimed bool) {
 	return claimed
 }
 
-// clash is the fault of two claims on one thing, or nil. advice is for two resources that both keep the thing.
+// clash is the fault of two claims on one subject, or nil if there is no rival or both give the subject up.
+// advice is shown if both keep it.
 func clash(what string, one, rival *Claim, advice string) error {
 	if rival == nil || one.Ends != "" && rival.Ends != "" {
 		return nil

@@ -21,52 +21,52 @@ type Refs struct {
 func (r *Run) Refs(uuid string) *Refs { return r.refs.of(uuid) }
 
 // WillSet notes the head that the run gives a ref. It may be refs.Pending.
-func (l *Refs) WillSet(name string, head refs.ID) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	put(&l.heads, name, head)
+func (r *Refs) WillSet(name string, head refs.ID) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	put(&r.heads, name, head)
 }
 
 // WillDrop notes that the run removes a ref.
-func (l *Refs) WillDrop(name string) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	put(&l.dropped, name, true)
+func (r *Refs) WillDrop(name string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	put(&r.dropped, name, true)
 }
 
 // WillRename notes that the run renames a ref.
-func (l *Refs) WillRename(from, to string) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	put(&l.dropped, from, true)
-	put(&l.renamed, from, to)
+func (r *Refs) WillRename(from, to string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	put(&r.dropped, from, true)
+	put(&r.renamed, from, to)
 }
 
 // FollowsRename reports whether two points are one ref, before and after the run renames it.
-func (l *Refs) FollowsRename(before, after refs.Point) bool {
+func (r *Refs) FollowsRename(before, after refs.Point) bool {
 	if before.Ref == nil || after.Ref == nil {
 		return false
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	name, renamed := l.renamed[*before.Ref]
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	name, renamed := r.renamed[*before.Ref]
 	return renamed && name == *after.Ref
 }
 
 // Planned returns the heads that WillSet noted.
-func (l *Refs) Planned() map[string]refs.ID {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return maps.Clone(l.heads)
+func (r *Refs) Planned() map[string]refs.ID {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return maps.Clone(r.heads)
 }
 
 // Outcome is every head of t after the changes planned so far.
-func (l *Refs) Outcome(t *refs.Table) map[string]refs.ID {
-	l.mu.Lock()
-	defer l.mu.Unlock()
+func (r *Refs) Outcome(t *refs.Table) map[string]refs.ID {
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	heads := t.Heads()
-	maps.DeleteFunc(heads, func(name string, _ refs.ID) bool { return l.dropped[name] })
-	for name, head := range l.heads {
+	maps.DeleteFunc(heads, func(name string, _ refs.ID) bool { return r.dropped[name] })
+	for name, head := range r.heads {
 		if head != refs.Pending {
 			heads[name] = head
 		}

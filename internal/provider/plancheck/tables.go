@@ -42,81 +42,81 @@ type Preview struct {
 func (r *Run) Table(name dotted.Name) *Table { return r.tables.of(name.String()) }
 
 // WillArrive lets dependants tell a table that is on its way from a mistyped name. A new table comes from nil.
-func (l *Table) WillArrive(from dotted.Name) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.arriving, l.renamedFrom = true, from
+func (t *Table) WillArrive(from dotted.Name) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.arriving, t.renamedFrom = true, from
 }
 
 // Arrival returns what WillArrive noted.
-func (l *Table) Arrival() (from dotted.Name, arriving bool) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.renamedFrom, l.arriving
+func (t *Table) Arrival() (from dotted.Name, arriving bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.renamedFrom, t.arriving
 }
 
 // WillBe tells the resources that are planned later what the table will be.
-func (l *Table) WillBe(preview Preview) error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.revise(&preview)
+func (t *Table) WillBe(preview Preview) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.revise(&preview)
 }
 
 // Settle makes later plans ask the catalog, after a write.
-func (l *Table) Settle() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.arriving, l.renamedFrom, l.preview = false, nil, nil
+func (t *Table) Settle() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.arriving, t.renamedFrom, t.preview = false, nil, nil
 }
 
 // SchemaAfter is the schema that the run leaves, given the table as it is, if it exists. It is nil if only the apply can tell.
-func (l *Table) SchemaAfter(present *table.Table) (_ *iceberg.Schema, evolves bool) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
+func (t *Table) SchemaAfter(present *table.Table) (_ *iceberg.Schema, evolves bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	switch {
-	case l.preview != nil && l.preview.Meta != nil:
-		return l.preview.Meta.CurrentSchema(), true
-	case l.preview == nil && present != nil:
-		return present.Schema(), l.evolves
+	case t.preview != nil && t.preview.Meta != nil:
+		return t.preview.Meta.CurrentSchema(), true
+	case t.preview == nil && present != nil:
+		return present.Schema(), t.evolves
 	}
-	return nil, l.evolves
+	return nil, t.evolves
 }
 
 // WillMove notes that the run creates or moves a branch.
-func (l *Table) WillMove(branch string) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	put(&l.moves, branch, true)
+func (t *Table) WillMove(branch string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	put(&t.moves, branch, true)
 }
 
 // Moving reports what WillMove noted.
-func (l *Table) Moving(branch string) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.moves[branch]
+func (t *Table) Moving(branch string) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.moves[branch]
 }
 
 // WillFollow notes the place that a field asks for.
-func (l *Table) WillFollow(field schema.Single) error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.order.Add(field)
+func (t *Table) WillFollow(field schema.Single) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.order.Add(field)
 }
 
 // WillRead runs check on each schema that is planned from now on. A sync that does not
 // refer to the table's resources may be planned before them.
-func (l *Table) WillRead(check func(*iceberg.Schema) error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.readers = append(l.readers, check)
+func (t *Table) WillRead(check func(*iceberg.Schema) error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.readers = append(t.readers, check)
 }
 
 // revise needs the lock.
-func (l *Table) revise(preview *Preview) error {
-	if l.preview, l.evolves = preview, true; preview.Meta == nil {
+func (t *Table) revise(preview *Preview) error {
+	if t.preview, t.evolves = preview, true; preview.Meta == nil {
 		return nil
 	}
-	for _, check := range l.readers {
+	for _, check := range t.readers {
 		if err := check(preview.Meta.CurrentSchema()); err != nil {
 			return err
 		}
@@ -126,10 +126,10 @@ func (l *Table) revise(preview *Preview) error {
 
 // Revise calls revise with the table as the changes planned so far leave it. If there are
 // none, it calls load for the table. A preview that revise returns is what later resources see.
-func (l *Table) Revise(load func() (*table.Table, error), revise func(Preview) (*Preview, error)) error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	preview := l.preview
+func (t *Table) Revise(load func() (*table.Table, error), revise func(Preview) (*Preview, error)) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	preview := t.preview
 	if preview == nil {
 		tbl, err := load()
 		if err != nil {
@@ -139,7 +139,7 @@ func (l *Table) Revise(load func() (*table.Table, error), revise func(Preview) (
 	}
 	revised, err := revise(*preview)
 	if revised != nil {
-		return cmp.Or(l.revise(revised), err)
+		return cmp.Or(t.revise(revised), err)
 	}
 	return err
 }

@@ -162,7 +162,7 @@ func (a *branchAction) Invoke(ctx context.Context, req action.InvokeRequest, res
 	if resp.Diagnostics.HasError() {
 		return
 	}
-	t, decision, err := commitRef(ctx, a.Connection, move.table, func(t *refs.Table) (refs.Decision, error) { return a.decideOn(t, move) })
+	t, decision, err := commitRef(ctx, a.Connection, tableName(move.table), func(t *refs.Table) (refs.Decision, error) { return a.decideOn(t, move) })
 	if tfkit.Failed(&resp.Diagnostics, err) {
 		return
 	}

@@ -2,7 +2,6 @@ package ref
 
 import (
 	"context"
-	"errors"
 
 	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
 	"github.com/hashicorp/terraform-plugin-framework/list"
@@ -54,17 +53,16 @@ func (l *refList) List(ctx context.Context, req list.ListRequest, stream *list.L
 	}
 	stream.Results = func(push func(list.ListResult) bool) {
 		for loaded := range l.LoadEach(ctx, names) {
-			if model.Table.IsNull() && (connection.IsGone(loaded.Err) || errors.Is(loaded.Err, lake.ErrNotIceberg)) {
+			if model.Table.IsNull() && connection.HoldsNoTable(loaded.Err) {
 				continue
 			}
-			table := types.StringValue(loaded.Name.String())
-			if tfkit.Failed(&diags, refTableFault(table, loaded.Err)) {
+			if tfkit.Failed(&diags, refTableFault(loaded.Name, loaded.Err)) {
 				push(list.ListResult{Diagnostics: diags})
 				return
 			}
 			t := refs.View(loaded.Table)
 			for _, ref := range t.List(l.kind) {
-				if !push(l.result(ctx, req, table, t, ref)) {
+				if !push(l.result(ctx, req, t, ref)) {
 					return
 				}
 			}
@@ -80,9 +78,9 @@ func (l *refList) tables(ctx context.Context, model refListModel) ([]dotted.Name
 	return []dotted.Name{name}, err
 }
 
-func (l *refList) result(ctx context.Context, req list.ListRequest, table types.String, t *refs.Table, ref refs.Ref) list.ListResult {
+func (l *refList) result(ctx context.Context, req list.ListRequest, t *refs.Table, ref refs.Ref) list.ListResult {
 	result := req.NewListResult(ctx)
-	state, err := importedRef(table, t, ref)
+	state, err := importedRef(types.StringValue(t.Name.String()), t, ref)
 	tfkit.Failed(&result.Diagnostics, err)
 	result.DisplayName = state.ID.ValueString()
 	result.Diagnostics.Append(result.Identity.Set(ctx, state.identity())...)

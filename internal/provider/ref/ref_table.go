@@ -22,7 +22,7 @@ import (
 func loadRefs(ctx context.Context, c *connection.Connection, attribute types.String) (*refs.Table, error) {
 	tbl, err := c.LoadTable(ctx, attribute)
 	if err != nil {
-		return nil, refTableFault(attribute, err)
+		return nil, refTableFault(tableName(attribute), err)
 	}
 	return c.View(tbl), nil
 }
@@ -43,12 +43,12 @@ func tableToDropFrom(ctx context.Context, c *connection.Connection, m *refModel,
 	return tbl
 }
 
-// refTableFault words a failure to reach a table for those who want its refs.
-func refTableFault(attribute types.String, err error) error {
+// refTableFault blames the table attribute if it names no Iceberg table.
+func refTableFault(name dotted.Name, err error) error {
 	switch {
 	case errors.Is(err, lake.ErrNotIceberg):
 		return refs.ErrUnsupported.Errorf("%s is a view, or a table of another format. Only Iceberg tables have branches, tags and snapshots: name one.",
-			attribute.ValueString()).At("table")
+			name).At("table")
 	case connection.IsGone(err):
 		return fault.Blame("table", err)
 	}
@@ -70,11 +70,11 @@ func planOnRefs(ctx context.Context, c *connection.Connection, attribute types.S
 			return false, nil
 		}
 	}
-	// During an apply, a job that it ran may have made what the shared load lacks.
+	// If a branch or snapshot is missing, look again: a job that this apply ran may have made it since the table was cached.
 	for _, load := range []func(context.Context, dotted.Name) (*table.Table, error){c.Cached, c.Load} {
 		tbl, loadErr := load(ctx, name)
 		if loadErr != nil {
-			return false, refTableFault(attribute, loadErr)
+			return false, refTableFault(tableName(attribute), loadErr)
 		}
 		if err = check(c.View(tbl)); !errors.Is(err, refs.ErrNoBranch) && !errors.Is(err, refs.ErrNoSnapshot) {
 			break
@@ -85,15 +85,11 @@ func planOnRefs(ctx context.Context, c *connection.Connection, attribute types.S
 
 // commitRef commits what decide makes of the table as it is then. It returns that
 // decision, and the table after the commit.
-func commitRef(ctx context.Context, c *connection.Connection, attribute types.String, decide func(*refs.Table) (refs.Decision, error)) (*refs.Table, refs.Decision, error) {
-	name, err := lake.ParseTable(attribute.ValueString())
-	if err != nil {
-		return nil, refs.Decision{}, fault.Blame("table", err)
-	}
+func commitRef(ctx context.Context, c *connection.Connection, name dotted.Name, decide func(*refs.Table) (refs.Decision, error)) (*refs.Table, refs.Decision, error) {
 	edit := &refEdit{decide: decide}
 	committed, err := c.Commit(ctx, name, func(tbl *table.Table) (lake.Change, error) { return edit.change(ctx, tbl) })
 	if err != nil {
-		return nil, refs.Decision{}, refTableFault(attribute, err)
+		return nil, refs.Decision{}, refTableFault(name, err)
 	}
 	return c.View(committed), edit.finish(ctx, committed), nil
 }

@@ -24,8 +24,8 @@ func warnFutureStart(start refs.Point, diags *diag.Diagnostics) {
 
 // The summaries of these warnings name the ref, because Terraform shows only the first of those that share one.
 
-// warnFastForward says what a fast-forward publishes. If floats is set, the apply resolves the target anew.
-func warnFastForward(table, branch types.String, target refs.Point, decision refs.Decision, floats bool, diags *diag.Diagnostics) {
+// warnFastForward says what a fast-forward publishes. If unpinned is set, the apply resolves the target anew.
+func warnFastForward(table, branch types.String, target refs.Point, decision refs.Decision, unpinned bool, diags *diag.Diagnostics) {
 	if target.IsZero() {
 		return
 	}
@@ -33,8 +33,8 @@ func warnFastForward(table, branch types.String, target refs.Point, decision ref
 	summary := "Fast-forward of " + where
 	switch {
 	case decision.Rebase != nil:
-		diags.AddWarning("Rebase onto "+where, describeRebase(branch, target, decision, floats))
-	case floats:
+		diags.AddWarning("Rebase onto "+where, describeRebase(branch, target, decision, unpinned))
+	case unpinned:
 		detail := fmt.Sprintf("The fast-forward to %s resolves at apply, so it also publishes what is committed until then.", target)
 		if decision.Published.Snapshots > 0 {
 			detail += fmt.Sprintf(" Now that would be %s.", decision.Published)
@@ -53,21 +53,21 @@ func warnFastForward(table, branch types.String, target refs.Point, decision ref
 	}
 }
 
-func describeRebase(branch types.String, target refs.Point, decision refs.Decision, floats bool) string {
+func describeRebase(branch types.String, target refs.Point, decision refs.Decision, unpinned bool) string {
 	r := decision.Rebase
 	text := fmt.Sprintf("From %s, the apply replays %s. They go on top of snapshot %s of %s, which has %s of its own. No data file is rewritten.",
 		target, decision.Published, r.Onto, branch, refs.Count(len(r.Over), "snapshot"))
-	if floats {
+	if unpinned {
 		return text + " The source resolves at apply, so what is committed to it until then is published too. A snapshot id pins it."
 	}
 	return text + fmt.Sprintf(" It stops at snapshot %d, whatever is committed after this plan.", r.Replayed[len(r.Replayed)-1].SnapshotID)
 }
 
 // warnRewound says what a move takes off a branch. Its readers lose that even if another ref keeps it.
-// If floats is set, the apply has no head from the plan to compare with.
-func warnRewound(t *refs.Table, decision refs.Decision, floats bool, diags *diag.Diagnostics) {
+// If unpinned is set, the apply has no head from the plan to compare with.
+func warnRewound(t *refs.Table, decision refs.Decision, unpinned bool, diags *diag.Diagnostics) {
 	later := ""
-	if floats {
+	if unpinned {
 		later = " It also undoes whatever is committed to the branch before the apply."
 	}
 	if lost := t.Rewound(decision); lost.Snapshots > 0 {

@@ -94,13 +94,12 @@ func (r *publicationResource) ModifyPlan(ctx context.Context, req resource.Modif
 	if !req.State.Raw.IsNull() {
 		tfkit.HintDestroy(diags)
 	}
-	switch {
-	case !due && r.saysTheSame(&plan, &state):
+	if !due && r.unchanged(&plan, &state) {
 		resp.Plan.Raw = req.State.Raw
-	default:
-		plan.Heads = types.MapUnknown(types.StringType)
-		diags.Append(resp.Plan.Set(ctx, &plan)...)
+		return
 	}
+	plan.Heads = types.MapUnknown(types.StringType)
+	diags.Append(resp.Plan.Set(ctx, &plan)...)
 }
 
 // planTable reports whether the apply may move one of the table's branches.
@@ -136,10 +135,10 @@ func (r *publicationResource) planTable(ctx context.Context, plan *publicationMo
 	return moves, err
 }
 
-// saysTheSame reports whether a plan that publishes nothing can be empty. A rebase moves the source
+// unchanged reports whether a plan that publishes nothing can be empty. A rebase moves the source
 // branch, so a snapshot_id that an audit supplies changes after every publish. As with a table's
 // spelling, only a plan that follows a refresh overlooks that.
-func (r *publicationResource) saysTheSame(plan, state *publicationModel) bool {
+func (r *publicationResource) unchanged(plan, state *publicationModel) bool {
 	if !plan.ID.Equal(state.ID) || !plan.WhenDiverged.Equal(state.WhenDiverged) || !plan.KeepLevel.Equal(state.KeepLevel) {
 		return false
 	}
@@ -197,8 +196,8 @@ func (r *publicationResource) commit(ctx context.Context, plan *publicationModel
 			return memory.Tables[e.name()].Resolve(t, branch, plan.request(e), r.Plan.Refs(t.UUID()).Planned())
 		}
 	}
-	if len(entries) == 1 { // which every catalog can do
-		t, _, err := commitRef(ctx, r.Connection, entries[0].table, edits[0].decide)
+	if len(entries) == 1 { // one table needs no transaction
+		t, _, err := commitRef(ctx, r.Connection, names[0], edits[0].decide)
 		return []*refs.Table{t}, err
 	}
 	defer r.Forget(names...)

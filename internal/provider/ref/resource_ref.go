@@ -53,7 +53,7 @@ func (r *refResource) Create(ctx context.Context, req resource.CreateRequest, re
 const replaceAdvice = ` To replace this resource under create_before_destroy, set if_exists = "replace".`
 
 func (r *refResource) create(ctx context.Context, plan *refModel) (refs.Memory, error) {
-	t, decision, err := commitRef(ctx, r.Connection, plan.Table, func(t *refs.Table) (refs.Decision, error) {
+	t, decision, err := commitRef(ctx, r.Connection, plan.table(), func(t *refs.Table) (refs.Decision, error) {
 		return t.Create(plan.createRequest(r.kind))
 	})
 	if err != nil {
@@ -143,7 +143,7 @@ func (r *refResource) Update(ctx context.Context, req resource.UpdateRequest, re
 		return
 	}
 	var err error
-	if plan.leaves(&state) {
+	if plan.keepsOldRef(&state) {
 		memory, err = r.create(ctx, &plan)
 	} else {
 		memory, err = r.update(ctx, &plan, &state, memory)
@@ -158,7 +158,7 @@ func (r *refResource) Update(ctx context.Context, req resource.UpdateRequest, re
 func (r *refResource) update(ctx context.Context, plan, state *refModel, memory refs.Memory) (refs.Memory, error) {
 	forecast := r.Plan.Refs(state.TableUUID.ValueString())
 	request := plan.updateRequest(r.kind, state, forecast)
-	t, decision, err := commitRef(ctx, r.Connection, plan.Table, func(t *refs.Table) (refs.Decision, error) {
+	t, decision, err := commitRef(ctx, r.Connection, plan.table(), func(t *refs.Table) (refs.Decision, error) {
 		if t.UUID() != state.TableUUID.ValueString() {
 			return refs.Decision{}, connection.ErrTableReplaced.Errorf("%s is no longer the table that the plan saw: it was dropped and made again. Plan again.", t.Name).At("table")
 		}
@@ -195,17 +195,17 @@ func (r *refResource) Delete(ctx context.Context, req resource.DeleteRequest, re
 		tfkit.WarnKept(&resp.Diagnostics, fmt.Sprintf("The %s %s of %s", r.kind, state.Name, state.table()))
 		return
 	}
-	holder := tableToDropFrom(ctx, r.Connection, &state, &resp.Diagnostics)
-	if holder == nil {
+	tbl := tableToDropFrom(ctx, r.Connection, &state, &resp.Diagnostics)
+	if tbl == nil {
 		return
 	}
-	t, decision, err := commitRef(ctx, r.Connection, types.StringValue(dotted.Name(holder.Identifier()).String()), func(t *refs.Table) (refs.Decision, error) {
+	t, decision, err := commitRef(ctx, r.Connection, tbl.Identifier(), func(t *refs.Table) (refs.Decision, error) {
 		if t.UUID() != state.TableUUID.ValueString() {
 			return refs.Decision{}, nil
 		}
 		return t.Drop(r.kind, state.Name.ValueString()), nil
 	})
-	if !r.DroppedMeanwhile(ctx, holder, err) && !tfkit.Failed(&resp.Diagnostics, err) {
+	if !r.DroppedMeanwhile(ctx, tbl, err) && !tfkit.Failed(&resp.Diagnostics, err) {
 		// A writer may have committed since the plan.
 		warnStranded(t, decision, t.Heads(), &resp.Diagnostics)
 	}

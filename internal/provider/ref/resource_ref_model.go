@@ -97,7 +97,7 @@ func (m *refModel) createRequest(kind refs.Kind) refs.Request {
 	}
 }
 
-// updateRequest has a start only if that differs from the state's. A ref under a new name is the same start.
+// updateRequest has a start only if the start has changed. Following a renamed from_ref is no change.
 func (m *refModel) updateRequest(kind refs.Kind, state *refModel, forecast *plancheck.Refs) refs.Request {
 	request := m.createRequest(kind)
 	request.FormerRetention = state.retention()
@@ -142,8 +142,8 @@ func (m *refModel) setDestroyWarning(t *refs.Table, ref refs.Ref) {
 	}
 }
 
-// leaves reports whether the plan may make a new ref and leave the state's where it is.
-func (m *refModel) leaves(state *refModel) bool {
+// keepsOldRef reports whether a change of name makes a new ref and keeps the old one, as it does under skip_destroy.
+func (m *refModel) keepsOldRef(state *refModel) bool {
 	return (m.SkipDestroy.IsUnknown() || m.SkipDestroy.ValueBool()) && !m.Name.Equal(state.Name)
 }
 

@@ -37,7 +37,7 @@ func (r *refResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanReq
 		return
 	case req.State.Raw.IsNull():
 		r.planCreate(ctx, &plan, remembers, diags) // under -replace, Terraform hands on the private state
-	case plan.leaves(&state):
+	case plan.keepsOldRef(&state):
 		r.planCreate(ctx, &plan, false, diags)
 	case !r.planUpdate(ctx, &plan, &state, memory, diags):
 		plan.TableUUID, resp.RequiresReplace = types.StringUnknown(), path.Paths{path.Root("table"), path.Root("table_uuid")}
@@ -195,10 +195,10 @@ func (r *refResource) planUpdate(ctx context.Context, plan, state *refModel, mem
 		if err != nil {
 			return err
 		}
-		floats := decision.After.Head == refs.Pending || decision.NeedsEmptySnapshot()
+		unpinned := decision.After.Head == refs.Pending || decision.NeedsEmptySnapshot()
 		// If a writer commits to the branch before the apply, even a plain fast-forward becomes a rebase.
 		rebases := request.Rebase && decision.Published.Snapshots > 0
-		if plan.Head = tfkit.SnapshotValue(decision.After.Head); floats || rebases {
+		if plan.Head = tfkit.SnapshotValue(decision.After.Head); unpinned || rebases {
 			plan.Head = types.StringUnknown()
 		}
 		if decision.Moves() {
@@ -208,7 +208,7 @@ func (r *refResource) planUpdate(ctx context.Context, plan, state *refModel, mem
 		if request.Name != current.Name {
 			forecast.WillRename(current.Name, request.Name)
 		}
-		warnFastForward(table, plan.Name, request.Target, decision, floats && decision.Rebase == nil, diags)
+		warnFastForward(table, plan.Name, request.Target, decision, unpinned && decision.Rebase == nil, diags)
 		warnOverdue(t, decision, diags)
 		warnRewound(t, decision, false, diags)
 		warnStranded(t, decision, forecast.Outcome(t), diags)

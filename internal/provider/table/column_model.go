@@ -93,19 +93,21 @@ func (m *columnModel) consent() schema.Consent {
 	return schema.Consent{Drop: m.AllowDrop.ValueBool(), NotNull: m.AllowNotNull.ValueBool(), DatePromotion: m.AllowDatePromotion.ValueBool()}
 }
 
-// follow takes from now whatever differs from was, so the rest keeps its spelling.
+// follow updates the model to the field as it is now. A path or sibling that has not changed keeps the user's spelling.
 func (m *columnModel) follow(was schema.Single, now schema.Held) {
 	entry := now.Entry()
 	if was.Path.String() == now.Path.String() {
 		entry[schema.KeyName] = m.Path.ValueString()
 	}
 	for key, text := range m.texts() {
-		if *text = types.StringNull(); hasColumnKey(entry, key) {
-			*text = types.StringValue(entry[key])
+		*text = types.StringNull()
+		if value, set := entry[key]; set {
+			*text = types.StringValue(value)
 		}
 	}
-	if m.Required = types.BoolNull(); hasColumnKey(entry, schema.KeyRequired) {
-		m.Required = types.BoolValue(entry[schema.KeyRequired] == "true")
+	m.Required = types.BoolNull()
+	if value, set := entry[schema.KeyRequired]; set {
+		m.Required = types.BoolValue(value == "true")
 	}
 	if was.After != now.After {
 		if m.After = types.StringNull(); now.After != "" {
@@ -114,9 +116,4 @@ func (m *columnModel) follow(was schema.Single, now schema.Held) {
 	}
 	m.FieldID = types.Int64Value(int64(now.ID()))
 	m.setID()
-}
-
-func hasColumnKey(entry schema.Column, key string) bool {
-	_, ok := entry[key]
-	return ok
 }

@@ -2,7 +2,6 @@ package table
 
 import (
 	"context"
-	"errors"
 
 	"github.com/hashicorp/terraform-plugin-framework/list"
 	listschema "github.com/hashicorp/terraform-plugin-framework/list/schema"
@@ -11,7 +10,6 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
-	"github.com/lakeform/terraform-provider-iceberg/internal/catalog/lake"
 	"github.com/lakeform/terraform-provider-iceberg/internal/provider/connection"
 	"github.com/lakeform/terraform-provider-iceberg/internal/provider/tfkit"
 	"github.com/lakeform/terraform-provider-iceberg/internal/rules/schema"
@@ -46,7 +44,7 @@ func (l *tableList) List(ctx context.Context, req list.ListRequest, stream *list
 	stream.Results = func(push func(list.ListResult) bool) {
 		for loaded := range l.LoadEach(ctx, names) {
 			// A table may go while it is listed, and some catalogs list other kinds too.
-			if errors.Is(loaded.Err, lake.ErrNoTable) || errors.Is(loaded.Err, lake.ErrNotIceberg) {
+			if connection.HoldsNoTable(loaded.Err) {
 				continue
 			}
 			if !push(tableResult(ctx, req, loaded)) {

@@ -27,7 +27,7 @@ func (*columnResource) ValidateConfig(ctx context.Context, req resource.Validate
 	if err != nil && !config.Path.IsUnknown() {
 		return // the attribute's validator reports it
 	}
-	if after, unset := schema.ParsePath(config.After.ValueString()); err == nil && unset == nil {
+	if after, afterErr := schema.ParsePath(config.After.ValueString()); err == nil && afterErr == nil {
 		tfkit.Failed(&resp.Diagnostics, schema.CheckSibling(at, after))
 	}
 	if !tfkit.FailedAt(&resp.Diagnostics, "type", config.entry().Check()) && tfkit.Known(config.Path, config.Type) {

@@ -43,7 +43,7 @@ func (r *tableResource) Create(ctx context.Context, req resource.CreateRequest, 
 	if resp.Diagnostics.Append(req.Plan.Get(ctx, &plan)...); resp.Diagnostics.HasError() {
 		return
 	}
-	memory, err := r.write(&plan, &tableModel{}, schema.Memory{}, func(want schema.Table) (*table.Table, error) {
+	memory, err := writeTable(&plan, &tableModel{}, schema.Memory{}, func(want schema.Table) (*table.Table, error) {
 		return r.create(ctx, plan.name(), want)
 	})
 	if tfkit.Failed(&resp.Diagnostics, err) {
@@ -54,8 +54,8 @@ func (r *tableResource) Create(ctx context.Context, req resource.CreateRequest, 
 	resp.Diagnostics.Append(resp.Identity.Set(ctx, plan.identity())...)
 }
 
-// write passes the wanted table to apply, and fills in the plan's unknown values from the result.
-func (*tableResource) write(plan, prior *tableModel, memory schema.Memory, apply func(schema.Table) (*table.Table, error)) (schema.Memory, error) {
+// writeTable passes the wanted table to apply, and fills in the plan's unknown values from the result.
+func writeTable(plan, prior *tableModel, memory schema.Memory, apply func(schema.Table) (*table.Table, error)) (schema.Memory, error) {
 	columns, _ := plan.columns()
 	declared, err := schema.Declare(columns)
 	if err != nil {
@@ -135,7 +135,7 @@ func (r *tableResource) Update(ctx context.Context, req resource.UpdateRequest, 
 	if resp.Diagnostics.HasError() {
 		return
 	}
-	// No catalog renames and commits in one step. The rename goes first, since a plan can check it least.
+	// No catalog renames and commits in one step. The rename goes first, since it is the more likely to fail.
 	if name := plan.name(); !slices.Equal(name, state.name()) {
 		if tfkit.Failed(&resp.Diagnostics, r.rename(ctx, &state, name)) {
 			return
@@ -143,7 +143,7 @@ func (r *tableResource) Update(ctx context.Context, req resource.UpdateRequest, 
 		resp.Diagnostics.Append(resp.State.Set(ctx, &state)...)
 	}
 	resp.Diagnostics.Append(resp.Identity.Set(ctx, state.identity())...)
-	memory, err := r.write(&plan, &state, stored.Memory, func(want schema.Table) (*table.Table, error) {
+	memory, err := writeTable(&plan, &state, stored.Memory, func(want schema.Table) (*table.Table, error) {
 		return commitSchema(ctx, r.Connection, plan.name(), state.UUID.ValueString(), want.Evolve)
 	})
 	if tfkit.Failed(&resp.Diagnostics, err) {

@@ -161,10 +161,10 @@ func (p *tablePlanner) unchanged() bool {
 	return p.Plan.Refresh(state.subject()) != plancheck.NotRefreshed &&
 		schema.SameLocation(plan.Location.ValueString(), state.Location.ValueString()) &&
 		plan.layout().Equal(state.layout(), int(state.FormatVersion.ValueInt64())) &&
-		(sameColumns || declareTheSame(plan, state))
+		(sameColumns || sameDeclaration(plan, state))
 }
 
-func declareTheSame(a, b *tableModel) bool {
+func sameDeclaration(a, b *tableModel) bool {
 	mine, _ := a.columns()
 	theirs, _ := b.columns()
 	one, err := schema.Declare(mine)

@@ -161,7 +161,7 @@ func (m *tableModel) wanted(declared *schema.Declaration, prior *tableModel, mem
 		Consent:    schema.Consent{Drop: m.AllowColumnDrop.ValueBool(), NotNull: m.AllowNotNull.ValueBool(), DatePromotion: m.AllowDatePromotion.ValueBool()},
 		Properties: tfkit.StringsByKey(m.UserProperties), OldProperties: tfkit.StringsByKey(prior.UserProperties),
 	}
-	// What the state has is not asked for again, so a change made since the plan is not undone unannounced.
+	// Ask only for what differs from the state, or the apply could silently undo a change made since the plan.
 	if !m.FormatVersion.Equal(prior.FormatVersion) {
 		want.Version = int(m.FormatVersion.ValueInt64())
 	}

@@ -63,6 +63,15 @@ func FailedAt(diags *diag.Diagnostics, attribute string, err error) bool {
 	return err != nil
 }
 
+// reportAt is Failed, with every error placed at one path.
+func reportAt(diags *diag.Diagnostics, at path.Path, err error) {
+	var found diag.Diagnostics
+	Failed(&found, err)
+	for _, d := range found {
+		diags.AddAttributeError(at, d.Summary(), d.Detail())
+	}
+}
+
 // WarnKept says that a destroy left something that another resource now manages.
 func WarnKept(diags *diag.Diagnostics, what string) {
 	diags.AddWarning(what+" was kept", "Another resource of this apply has taken it over, as one with if_exists and create_before_destroy does, so it was not dropped.")

@@ -3,11 +3,8 @@ package tfkit
 import (
 	"context"
 
-	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
-	"github.com/hashicorp/terraform-plugin-framework/types"
 
-	"github.com/lakeform/terraform-provider-iceberg/internal/base/dotted"
 	"github.com/lakeform/terraform-provider-iceberg/internal/catalog/lake"
 )
 
@@ -28,26 +25,9 @@ func (v parserValidator) Description(context.Context) string         { return v.
 func (v parserValidator) MarkdownDescription(context.Context) string { return v.description }
 
 func (v parserValidator) ValidateString(_ context.Context, req validator.StringRequest, resp *validator.StringResponse) {
-	if req.ConfigValue.IsNull() || req.ConfigValue.IsUnknown() {
-		return
+	if !req.ConfigValue.IsNull() && Known(req.ConfigValue) {
+		reportAt(&resp.Diagnostics, req.Path, v.check(req.ConfigValue.ValueString()))
 	}
-	var diags diag.Diagnostics
-	Failed(&diags, v.check(req.ConfigValue.ValueString()))
-	for _, d := range diags {
-		resp.Diagnostics.AddAttributeError(req.Path, d.Summary(), d.Detail())
-	}
-}
-
-// KnownNamespace reads a list of levels, unless some of it is unknown. A null level is empty.
-func KnownNamespace(parts types.List) (name dotted.Name, known bool) {
-	for _, element := range parts.Elements() {
-		part, ok := element.(types.String)
-		if !ok || part.IsUnknown() {
-			return nil, false
-		}
-		name = append(name, part.ValueString())
-	}
-	return name, !parts.IsUnknown()
 }
 
 // NamespaceParts validates a list of levels.
@@ -58,12 +38,8 @@ func (NamespaceParts) Description(context.Context) string { return "the levels o
 func (v NamespaceParts) MarkdownDescription(ctx context.Context) string { return v.Description(ctx) }
 
 func (NamespaceParts) ValidateList(_ context.Context, req validator.ListRequest, resp *validator.ListResponse) {
-	if name, known := KnownNamespace(req.ConfigValue); known && !req.ConfigValue.IsNull() {
-		var diags diag.Diagnostics
-		Failed(&diags, lake.CheckNamespace(name))
-		for _, d := range diags {
-			resp.Diagnostics.Append(diag.WithPath(req.Path, d))
-		}
+	if !req.ConfigValue.IsNull() && Known(req.ConfigValue) {
+		reportAt(&resp.Diagnostics, req.Path, lake.CheckNamespace(Strings(req.ConfigValue)))
 	}
 }
 

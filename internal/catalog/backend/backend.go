@@ -45,7 +45,7 @@ type Namespaces interface {
 
 // Located is a catalog that is easily mistaken for another, such as a file at a relative path.
 type Located interface {
-	// Whereabouts is sentences, each after a space, for a user who misses a table.
+	// Whereabouts says which catalog this is. It is appended to a "not found" error, so it starts with a space.
 	Whereabouts() string
 }
 

@@ -36,8 +36,11 @@ func (e inDoubtError) Unwrap() error { return e.error }
 func InDoubt(err error) error { return inDoubtError{err} }
 
 // IsInDoubt reports whether InDoubt has marked err.
-func IsInDoubt(err error) bool {
-	_, ok := errors.AsType[inDoubtError](err)
+func IsInDoubt(err error) bool { return Is[inDoubtError](err) }
+
+// Is reports whether err is, or wraps, an error of type E.
+func Is[E error](err error) bool {
+	_, ok := errors.AsType[E](err)
 	return ok
 }
 

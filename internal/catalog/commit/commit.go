@@ -94,7 +94,7 @@ func attempt(ctx context.Context, cat backend.Catalog, name dotted.Name, waiters
 			return held, err
 		}
 	}
-	// A refusal is final only now, because it may rest on an earlier change of the fold.
+	// A refusal is reported only after the commit, because its cause may be an earlier change of the same commit.
 	for _, w := range held {
 		if err := f.refusals[w]; err != nil {
 			w.finish(nil, err)
@@ -129,10 +129,10 @@ func readBack(ctx context.Context, cat backend.Catalog, sent doubt, after *table
 		now, err := cat.LoadTable(ctx, after.Identifier())
 		if err != nil || now.Metadata().TableUUID() != after.Metadata().TableUUID() ||
 			passedThrough(now, after.MetadataLocation()) || sent.landedIn(now.Metadata()) {
-			return now, nil //nolint:nilerr // the catalog said yes, and nothing speaks against it
+			return now, nil //nolint:nilerr // the catalog acknowledged it, and no read shows otherwise
 		}
 		return nil, lost(after.Identifier())
-	}, backoff.WithBackOff(doubtWaits()), backoff.WithMaxTries(looks))
+	}, backoff.WithBackOff(doubtWaits()), backoff.WithMaxTries(readBackTries))
 	return err
 }
 

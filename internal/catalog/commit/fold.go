@@ -19,7 +19,8 @@ type fold struct {
 	catalog    table.CatalogIO
 	updates    []table.Update
 	asserted   map[subject]table.Requirement
-	// loose is the updates that add and select the newest schema, while nothing else relies on it.
+	// loose is the two updates that add and select the newest schema. A later schema may replace
+	// them, so it is nil once another update relies on that schema.
 	loose    []table.Update
 	parts    map[*waiter][]table.Update
 	refusals map[*waiter]error
@@ -72,11 +73,11 @@ func (f *fold) join(change Change) error {
 		if err := requirement.Validate(f.view.Metadata()); err != nil {
 			return err
 		}
-		about, rebased, err := rebase(requirement, f.base.Metadata())
+		about, onBase, err := assertOnBase(requirement, f.base.Metadata())
 		if err != nil {
 			return err
 		}
-		asserted[about] = rebased
+		asserted[about] = onBase
 	}
 	updates, loose := f.joined(change.Updates)
 	metadata, err := table.UpdateTableMetadata(f.base.Metadata(), updates, "")
@@ -122,8 +123,8 @@ func reliesOnSchema(update table.Update) bool {
 	return slices.Contains([]string{table.UpdateAddSnapshot, table.UpdateAddSpec, table.UpdateAddSortOrder, table.UpdateRemoveSchemas}, update.Action())
 }
 
-// rebase restates a requirement for the table before the fold, which is what the catalog checks.
-func rebase(requirement table.Requirement, base table.Metadata) (about subject, _ table.Requirement, err error) {
+// assertOnBase restates a requirement for the table before the fold, which is what the catalog checks.
+func assertOnBase(requirement table.Requirement, base table.Metadata) (about subject, _ table.Requirement, err error) {
 	text, err := json.Marshal(requirement)
 	if err == nil {
 		err = json.Unmarshal(text, &about)

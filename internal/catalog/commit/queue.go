@@ -28,8 +28,8 @@ type line struct {
 	waiters []*waiter
 	// draining means that a goroutine commits them.
 	draining bool
-	// crowd is how many changes the last commit held.
-	crowd int
+	// lastBatch is how many changes the last commit held.
+	lastBatch int
 }
 
 // NewQueue returns a queue that puts at most so many changes in one commit.
@@ -68,19 +68,19 @@ func (q *Queue) drain(ctx context.Context, cat backend.Catalog, name dotted.Name
 		commitBatch(ctx, cat, name, batch)
 		q.mu.Lock()
 		more = len(line.waiters) > 0
-		line.crowd, line.draining = len(batch), more
+		line.lastBatch, line.draining = len(batch), more
 		q.mu.Unlock()
 	}
 }
 
 // gather waits briefly for changes to share a commit. Terraform starts the next ten
-// one by one, as it saves its state, so the wait is longer after a crowded commit.
+// one by one, as it saves its state, so the wait is longer while fewer have come than the last commit held.
 func (q *Queue) gather(line *line) []*waiter {
 	const (
 		parallelism = 10 // Terraform's default: with so many waiting, no other will come
 		tick        = 2 * time.Millisecond
-		briefly     = 25 * time.Millisecond
-		patiently   = 250 * time.Millisecond
+		shortWait   = 25 * time.Millisecond
+		longWait    = 250 * time.Millisecond
 	)
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -88,11 +88,11 @@ func (q *Queue) gather(line *line) []*waiter {
 		if len(line.waiters) > count {
 			count, since = len(line.waiters), time.Now()
 		}
-		quiet := briefly
+		quiet := shortWait
 		if q.waiting.Load() >= parallelism {
 			quiet = tick
-		} else if count < line.crowd {
-			quiet = patiently
+		} else if count < line.lastBatch {
+			quiet = longWait
 		}
 		if time.Since(since) >= quiet {
 			break

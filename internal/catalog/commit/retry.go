@@ -27,8 +27,8 @@ const (
 	mostConflicts = 200
 	// mostDoubts is how often a write is sent again while the catalog leaves its outcome open.
 	mostDoubts = 5
-	// looks is how often a commit is looked for after the catalog has acknowledged it. A replica may lag.
-	looks = 3
+	// readBackTries is how often a commit is looked for after the catalog has acknowledged it. A replica may lag.
+	readBackTries = 3
 )
 
 // doubtWaits give a write that is still under way, or a catalog that is down, some time.
@@ -82,10 +82,10 @@ func Once(ctx context.Context, write func() error, done func() (bool, error)) er
 			}
 			continue
 		}
-		switch landed, blind := done(); {
+		switch landed, lookErr := done(); {
 		case landed:
 			return nil
-		case blind == nil && !backend.IsInDoubt(err):
+		case lookErr == nil && !backend.IsInDoubt(err):
 			return err
 		case attempt >= mostDoubts:
 			return unknownOutcome(err)

@@ -34,9 +34,10 @@ func Tables(ctx context.Context, cat backend.Catalog, load func(context.Context,
 		if err == nil {
 			return tables, nil
 		}
-		if err = retries.wait(ctx, strings.Join(shown, " or "), err); err != nil && len(t.doubts) > 0 {
-			return nil, unknownOutcome(err)
-		} else if err != nil {
+		if err = retries.wait(ctx, strings.Join(shown, " or "), err); err != nil {
+			if len(t.doubts) > 0 {
+				err = unknownOutcome(err)
+			}
 			return nil, err
 		}
 	}
@@ -131,7 +132,7 @@ func (t *transaction) readBack(ctx context.Context, tables []*table.Table, sent 
 			}
 		}
 		return now, nil
-	}, backoff.WithBackOff(doubtWaits()), backoff.WithMaxTries(looks))
+	}, backoff.WithBackOff(doubtWaits()), backoff.WithMaxTries(readBackTries))
 	if err == nil || errors.Is(err, ErrLost) {
 		return now, err
 	}

@@ -67,11 +67,6 @@ func once(o *glue.Options) {
 	})
 }
 
-func is[E error](err error) bool {
-	_, ok := errors.AsType[E](err)
-	return ok
-}
-
 // readFault translates the error of a read. gone is what "not found" means for that call.
 func readFault(err, gone error) error {
 	const advice = "Check glue.region, glue.id and glue.endpoint in properties, and the AWS credentials and their permissions."
@@ -80,11 +75,11 @@ func readFault(err, gone error) error {
 	}
 	reply, answered := errors.AsType[*awshttp.ResponseError](err)
 	switch text := strings.ToLower(err.Error()); {
-	case is[*types.EntityNotFoundException](err) && gone != nil:
+	case backend.Is[*types.EntityNotFoundException](err) && gone != nil:
 		return gone
 	case strings.Contains(text, "accessdenied"), strings.Contains(text, "get identity"), strings.Contains(text, "unrecognizedclient"):
 		return backend.ErrDenied.Errorf("%w.\n\n%s", err, advice)
-	case answered && reply.HTTPStatusCode()/100 == 4 && !strings.Contains(text, "throttl") && !is[*types.OperationTimeoutException](err):
+	case answered && reply.HTTPStatusCode()/100 == 4 && !strings.Contains(text, "throttl") && !backend.Is[*types.OperationTimeoutException](err):
 		return backend.ErrRefused.Errorf("%w.\n\n%s", err, advice)
 	}
 	return backend.ErrUnavailable.Errorf("%w.\n\n%s", err, advice)
@@ -93,9 +88,9 @@ func readFault(err, gone error) error {
 // writeFault is readFault for a write. taken is what "already exists" means for that call.
 func writeFault(err, gone, taken error) error {
 	switch {
-	case is[*types.AlreadyExistsException](err) && taken != nil:
+	case backend.Is[*types.AlreadyExistsException](err) && taken != nil:
 		return taken
-	case is[*types.ConcurrentModificationException](err):
+	case backend.Is[*types.ConcurrentModificationException](err):
 		return fmt.Errorf("%w: %w", table.ErrCommitFailed, err)
 	}
 	if err = readFault(err, gone); errors.Is(err, backend.ErrUnavailable) {

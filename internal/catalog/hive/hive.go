@@ -92,19 +92,14 @@ func (c timedConn) transfer(move func([]byte) (int, error), p []byte) (int, erro
 	return n, err
 }
 
-func is[E error](err error) bool {
-	_, ok := errors.AsType[E](err)
-	return ok
-}
-
 // readFault translates the error of a read. gone is what "no such object" means for that call.
 func readFault(err, gone error) error {
 	switch {
 	case err == nil:
 		return nil
-	case is[*hms.NoSuchObjectException](err) && gone != nil:
+	case backend.Is[*hms.NoSuchObjectException](err) && gone != nil:
 		return gone
-	case is[*hms.InvalidObjectException](err), is[*hms.InvalidOperationException](err):
+	case backend.Is[*hms.InvalidObjectException](err), backend.Is[*hms.InvalidOperationException](err):
 		return backend.ErrRefused.Errorf("The metastore says: %w.", err)
 	}
 	return backend.ErrUnavailable.Errorf("Can't use the metastore: %w.\n\nCheck catalog_uri, and that the metastore is running without Kerberos or TLS.", err)
@@ -112,7 +107,7 @@ func readFault(err, gone error) error {
 
 // writeFault is readFault for a write. taken is what "already exists" means for that call.
 func writeFault(err, gone, taken error) error {
-	if is[*hms.AlreadyExistsException](err) && taken != nil {
+	if backend.Is[*hms.AlreadyExistsException](err) && taken != nil {
 		return taken
 	}
 	if err = readFault(err, gone); errors.Is(err, backend.ErrUnavailable) {

@@ -86,7 +86,7 @@ func (s *store) DropNamespace(ctx context.Context, namespace table.Identifier) e
 	return s.withDatabase(ctx, namespace, func(c client, database *hms.Database) error {
 		const deleteData, cascade = false, false
 		err := c.DropDatabase(ctx, database.Name, deleteData, cascade)
-		if is[*hms.InvalidOperationException](err) {
+		if backend.Is[*hms.InvalidOperationException](err) {
 			return catalog.ErrNamespaceNotEmpty
 		}
 		return writeFault(err, catalog.ErrNoSuchNamespace, nil)

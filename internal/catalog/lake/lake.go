@@ -77,32 +77,32 @@ func (l *Lake) Catalog(ctx context.Context) (backend.Catalog, error) {
 	if opened := l.opened.Load(); opened != nil {
 		return *opened, nil
 	}
-	return shared(ctx, &l.opening, "", func(ctx context.Context) (backend.Catalog, error) {
-		if opened := l.opened.Load(); opened != nil {
-			return *opened, nil
+	// Callers share one attempt, which goes on even if the caller that began it gives up.
+	attempt := l.opening.DoChan("", func() (any, error) { return nil, l.open(context.WithoutCancel(ctx)) })
+	select {
+	case result := <-attempt:
+		if result.Err != nil {
+			return nil, result.Err
 		}
-		kind, err := l.config.Kind()
-		if err != nil {
-			return nil, err
-		}
-		opened, err := kinds[kind](ctx, l.config)
-		if err != nil {
-			return nil, l.hide(err)
-		}
-		l.opened.Store(&opened)
-		return opened, nil
-	})
+		return *l.opened.Load(), nil
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
 }
 
-// shared runs work once for all who ask at the same time. If one of them gives up, the others still get the result.
-func shared[T any](ctx context.Context, group *singleflight.Group, key string, work func(context.Context) (T, error)) (value T, err error) {
-	select {
-	case result := <-group.DoChan(key, func() (any, error) { return work(context.WithoutCancel(ctx)) }):
-		value, _ = result.Val.(T)
-		return value, result.Err
-	case <-ctx.Done():
-		return value, ctx.Err()
+func (l *Lake) open(ctx context.Context) error {
+	if l.opened.Load() != nil {
+		return nil
 	}
+	kind, err := l.config.Kind()
+	if err != nil {
+		return err
+	}
+	opened, err := kinds[kind](ctx, l.config)
+	if err == nil {
+		l.opened.Store(&opened)
+	}
+	return l.hide(err)
 }
 
 func (l *Lake) catalogFor(ctx context.Context, name dotted.Name) (backend.Catalog, error) {

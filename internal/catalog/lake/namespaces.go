@@ -39,7 +39,7 @@ func (l *Lake) Namespace(ctx context.Context, name dotted.Name) (properties map[
 // CreateNamespace makes a namespace.
 func (l *Lake) CreateNamespace(ctx context.Context, name dotted.Name, properties map[string]string) error {
 	return l.inNamespace(ctx, name, func(cat backend.Catalog) error {
-		// One that was there before a lost reply is not ours.
+		// If the reply is lost, finding the namespace proves that we made it only if it was missing before.
 		existed, err := namespaceExists(ctx, cat, name)
 		if err != nil {
 			return err

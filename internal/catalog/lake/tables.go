@@ -61,8 +61,8 @@ func (l *Lake) claim(ctx context.Context, name dotted.Name, write func(backend.C
 		return err
 	}, func() (_ bool, err error) {
 		tbl, err = cat.LoadTable(ctx, name)
-		_, blind := absent(err, catalog.ErrNoSuchTable)
-		return err == nil, blind
+		_, lookErr := absent(err, catalog.ErrNoSuchTable)
+		return err == nil, lookErr
 	})
 	return tbl, l.tableFault(err, name)
 }

@@ -134,11 +134,8 @@ func (c *client) exchange(ctx context.Context, r call, body []byte) (a answer, e
 	if err != nil {
 		return a, backend.ErrConfig.Errorf("catalog_uri, or the prefix that the catalog gave, is not a valid URL.")
 	}
-	request.Header = r.header.Clone()
-	if request.Header == nil {
-		request.Header = http.Header{}
-	}
-	maps.Copy(request.Header, c.headers) // the user's come last
+	maps.Copy(request.Header, r.header)
+	maps.Copy(request.Header, c.headers) // the user's headers win
 	if a.token, err = c.auth.authorize(request, body); err != nil {
 		return a, err
 	}
@@ -185,6 +182,7 @@ func decode(r call, a answer) error {
 		r, len(a.body), a.header.Get("Content-Type")))
 }
 
+// doubtful marks the failure of a write as in doubt.
 func doubtful(r call, err error) error {
 	if r.reads() {
 		return err
@@ -230,11 +228,6 @@ func (c *client) refusal(r call, a answer) error {
 type unexplainedError struct{ error }
 
 func (e unexplainedError) Unwrap() error { return e.error }
-
-func isUnexplained(err error) bool {
-	_, ok := errors.AsType[unexplainedError](err)
-	return ok
-}
 
 // excerpt is the start of a reply, on one line.
 func excerpt(text string) string {

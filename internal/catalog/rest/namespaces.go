@@ -56,7 +56,7 @@ func (c *Catalog) ListTables(ctx context.Context, namespace table.Identifier) ([
 
 // explain turns an unexplained 404 into ErrNoSuchNamespace, if that namespace is indeed missing.
 func (c *Catalog) explain(ctx context.Context, err error, namespace table.Identifier) error {
-	if isUnexplained(err) && len(namespace) > 0 {
+	if backend.Is[unexplainedError](err) && len(namespace) > 0 {
 		if _, now := c.LoadNamespace(ctx, namespace); errors.Is(now, catalog.ErrNoSuchNamespace) {
 			return now
 		}
@@ -66,7 +66,7 @@ func (c *Catalog) explain(ctx context.Context, err error, namespace table.Identi
 
 // confirmAbsence judges a 404 that does not say what is missing. Catalogs word theirs in
 // many ways, but a gateway or a lost metadata file gives one too. So the thing counts as
-// gone unless the listing of its parent shows it, or fails in a way that speaks of an outage.
+// gone unless the listing of its parent shows it, or fails with an outage.
 func confirmAbsence(notFound, gone error, name table.Identifier, siblings func() ([]table.Identifier, error)) error {
 	names, err := siblings()
 	switch listed := slices.ContainsFunc(names, func(other table.Identifier) bool { return slices.Equal(other, name) }); {
@@ -90,7 +90,7 @@ func (c *Catalog) CreateNamespace(ctx context.Context, namespace table.Identifie
 func (c *Catalog) LoadNamespace(ctx context.Context, namespace table.Identifier) (map[string]string, error) {
 	var reply namespaceBody
 	err := c.do(ctx, call{method: http.MethodGet, url: c.namespaceURL(namespace), reply: &reply, gone: catalog.ErrNoSuchNamespace})
-	if isUnexplained(err) {
+	if backend.Is[unexplainedError](err) {
 		err = confirmAbsence(err, catalog.ErrNoSuchNamespace, namespace, func() ([]table.Identifier, error) {
 			return c.ListNamespaces(ctx, namespace[:len(namespace)-1])
 		})

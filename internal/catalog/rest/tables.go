@@ -65,7 +65,7 @@ func (c *Catalog) last(name dotted.Name) *loaded {
 func (c *Catalog) aboutTable(ctx context.Context, name table.Identifier, r call) (answer, error) {
 	r.gone = catalog.ErrNoSuchTable
 	a, err := c.send(ctx, r)
-	if isUnexplained(err) {
+	if backend.Is[unexplainedError](err) {
 		err = confirmAbsence(err, r.gone, name, func() ([]table.Identifier, error) { return c.ListTables(ctx, catalog.NamespaceFromIdent(name)) })
 	}
 	return a, err

@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// marker is the property that keeps an otherwise empty namespace in being.
+	// marker is the property that gives a namespace a row even if it has no other property.
 	marker = "exists"
 	// listedKey starts the key of a namespace with a dot in a part, as iceberg-go writes it.
 	listedKey = "__iceberg_namespace_v1__:"

@@ -33,7 +33,7 @@ type store struct {
 	name, warehouse string
 	// file is empty unless the database is SQLite.
 	file string
-	// whereabouts looks on first use.
+	// whereabouts is describe, run once and only when it is needed.
 	whereabouts func() string
 	// typed means that iceberg_tables has the column that tells views from tables.
 	typed  bool

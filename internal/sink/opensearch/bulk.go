@@ -148,7 +148,7 @@ func (s *Sink) settle(b *bulk, outcomes []outcome) (next *bulk, busy *problem, e
 				"or set opensearch.dead_letter_file (the worker's --dead-letter-file) to go on without it.", b.id(it), s.alias, o.Error)
 		default:
 			refused = append(refused, deadLetter{s.ID(), b.id(it), it.version, o.Error.String(), b.row(it)})
-			next.add(b.id(it), it.version, nil) // or its older form would pass for the present one
+			next.add(b.id(it), it.version, nil) // delete the document, so that its old contents are not taken for current
 		}
 	}
 	if len(refused) > 0 {

@@ -104,8 +104,8 @@ func newPacing() *pacing {
 }
 
 // wait sleeps before the next attempt, or gives up with cause.
-func (c *client) wait(ctx context.Context, b *pacing, atLeast time.Duration, cause error) error {
-	if b.once {
+func (c *client) wait(ctx context.Context, pace *pacing, atLeast time.Duration, cause error) error {
+	if pace.once {
 		return cause
 	}
 	limit := firstPatience
@@ -114,8 +114,8 @@ func (c *client) wait(ctx context.Context, b *pacing, atLeast time.Duration, cau
 	} else if ok && network.Op == "dial" {
 		limit = dialPatience
 	}
-	delay := max(atLeast, b.pauses.NextBackOff())
-	if time.Since(b.started)+delay > limit {
+	delay := max(atLeast, pace.pauses.NextBackOff())
+	if time.Since(pace.started)+delay > limit {
 		return sink.ErrUnavailable.Errorf("OpenSearch at %s keeps failing: %w. Check the cluster and opensearch.url (OPENSEARCH_URL), then try again.", c.address, cause)
 	}
 	c.retries.Add(1)
@@ -123,7 +123,7 @@ func (c *client) wait(ctx context.Context, b *pacing, atLeast time.Duration, cau
 }
 
 // send makes a request, and repeats it through outages. Every request of a sync may be repeated.
-func (c *client) send(ctx context.Context, b *pacing, method, path string, body []byte) (*reply, error) {
+func (c *client) send(ctx context.Context, pace *pacing, method, path string, body []byte) (*reply, error) {
 	c.once.Do(func() { c.transport, c.address, c.err = c.config.connect(ctx) })
 	if c.err != nil {
 		return nil, c.err
@@ -148,7 +148,7 @@ func (c *client) send(ctx context.Context, b *pacing, method, path string, body 
 		default:
 			err = errors.New(r.String())
 		}
-		if err := c.wait(ctx, b, retryAfter, err); err != nil {
+		if err := c.wait(ctx, pace, retryAfter, err); err != nil {
 			return nil, err
 		}
 	}

@@ -24,19 +24,19 @@ func (s *Sink) writeAlias(target sink.Target) string {
 	return fmt.Sprintf("%s-w%d", s.index(target.Generation), target.Fence)
 }
 
-// holdings are the indexes that bear the sink's name.
-type holdings struct {
+// indexListing is the indexes that have the sink's name.
+type indexListing struct {
 	// own lists the aliases of each generation.
 	own map[int64][]string
 	// foreign is somebody else's index that answers to the name.
 	foreign string
 }
 
-func (s *Sink) survey(ctx context.Context) (holdings, error) {
+func (s *Sink) listIndexes(ctx context.Context) (indexListing, error) {
 	r, err := s.client.call(ctx, http.MethodGet, segment(s.alias)+","+segment(s.prefix())[1:]+"*?ignore_unavailable=true&expand_wildcards=all"+
 		"&filter_path=*.aliases,*.mappings._meta."+owner+",*.settings.index.uuid", nil)
 	if err != nil {
-		return holdings{}, err
+		return indexListing{}, err
 	}
 	var indexes map[string]struct {
 		Aliases  map[string]struct{}
@@ -45,9 +45,9 @@ func (s *Sink) survey(ctx context.Context) (holdings, error) {
 		}
 	}
 	if !r.ok() || json.Unmarshal(r.body, &indexes) != nil {
-		return holdings{}, s.client.unexpected("listing the sync's indexes", r)
+		return indexListing{}, s.client.unexpected("listing the sync's indexes", r)
 	}
-	found := holdings{own: map[int64][]string{}}
+	found := indexListing{own: map[int64][]string{}}
 	for name, index := range indexes {
 		suffix, prefixed := strings.CutPrefix(name, s.prefix())
 		generation, err := strconv.ParseInt(suffix, 10, 64)
@@ -62,9 +62,9 @@ func (s *Sink) survey(ctx context.Context) (holdings, error) {
 	return found, nil
 }
 
-// claim is survey, and refuses a name that somebody else has.
-func (s *Sink) claim(ctx context.Context) (holdings, error) {
-	found, err := s.survey(ctx)
+// listIfOwn is listIndexes, and fails if somebody else's index has the name.
+func (s *Sink) listIfOwn(ctx context.Context) (indexListing, error) {
+	found, err := s.listIndexes(ctx)
 	if found.foreign != "" {
 		return found, sink.ErrForeign.Errorf("%q already stands for the index %q, which this sync did not create, and has been left as it is. "+
 			"Choose another name, or delete that index first.", s.alias, found.foreign).At("opensearch")
@@ -74,7 +74,7 @@ func (s *Sink) claim(ctx context.Context) (holdings, error) {
 
 // Inspect implements sink.Sink. An index that an earlier sync of this name made is replaced by the first build.
 func (s *Sink) Inspect(ctx context.Context, target sink.Target) error {
-	found, err := s.claim(ctx)
+	found, err := s.listIfOwn(ctx)
 	aliases, exists := found.own[target.Generation]
 	if err == nil && (target.Phase > sink.New && !exists || target.Phase == sink.Live && !slices.Contains(aliases, s.alias)) {
 		return s.gone()
@@ -114,16 +114,16 @@ func (s *Sink) Commit(ctx context.Context, target sink.Target, commit sink.Commi
 }
 
 func (s *Sink) create(ctx context.Context, target sink.Target) error {
-	found, err := s.claim(ctx)
+	found, err := s.listIfOwn(ctx)
 	if err != nil {
 		return err
 	}
-	// Builds that were given up need not wait for this one to finish.
+	// Delete the indexes of abandoned builds now. Only the live index stays until this build is complete.
 	maps.DeleteFunc(found.own, func(_ int64, aliases []string) bool { return slices.Contains(aliases, s.alias) })
 	if err := s.changeAliases(ctx, s.removals(found, target.Generation)); err != nil {
 		return err
 	}
-	// A trial shows what the cluster's templates do. The index itself could not be judged or deleted, since by then it may be in use.
+	// Check the cluster's templates on a trial index. The real one may be in use as soon as it exists, so it could not be deleted.
 	if err := s.DryRun(ctx, target.Layout); err != nil {
 		return err
 	}
@@ -181,7 +181,7 @@ func (s *Sink) extend(ctx context.Context, old sink.Layout, target sink.Target) 
 
 // fence gives the target's writers an alias, and takes those of earlier ones away.
 func (s *Sink) fence(ctx context.Context, target sink.Target) error {
-	found, err := s.survey(ctx)
+	found, err := s.listIndexes(ctx)
 	if err != nil {
 		return err
 	}
@@ -205,7 +205,7 @@ func (s *Sink) fence(ctx context.Context, target sink.Target) error {
 
 // publish moves the alias and deletes the earlier generations, in one atomic change.
 func (s *Sink) publish(ctx context.Context, target sink.Target) error {
-	found, err := s.claim(ctx)
+	found, err := s.listIfOwn(ctx)
 	if err != nil {
 		return err
 	}
@@ -219,7 +219,7 @@ func (s *Sink) publish(ctx context.Context, target sink.Target) error {
 	return s.changeAliases(ctx, actions)
 }
 
-func (s *Sink) removals(found holdings, below int64) (actions []object) {
+func (s *Sink) removals(found indexListing, below int64) (actions []object) {
 	for generation := range found.own {
 		if generation < below {
 			actions = append(actions, object{"remove_index": object{"index": s.index(generation)}})
@@ -236,7 +236,7 @@ func (s *Sink) refresh(ctx context.Context, target sink.Target) error {
 	return s.accepted("refreshing the index", r)
 }
 
-// errStale is a change of aliases that names something which has gone since the survey.
+// errStale is a change of aliases that names something which has gone since the indexes were listed.
 var errStale = fmt.Errorf("the sync's indexes have changed: %w", sink.ErrConflict)
 
 func (s *Sink) changeAliases(ctx context.Context, actions []object) error {

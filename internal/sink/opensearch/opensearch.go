@@ -95,7 +95,7 @@ func (d document) revision() sink.Revision {
 	return sink.Revision(fmt.Sprintf("if_seq_no=%d&if_primary_term=%d", *d.SeqNo, d.Term))
 }
 
-// Load implements sink.Sink. Only OpenSearch's own word counts as "not there": any 404 would not do.
+// Load implements sink.Sink. A record is missing only if OpenSearch's own reply says so, since a proxy can send a 404 too.
 func (s *Sink) Load(ctx context.Context) ([]byte, sink.Revision, error) {
 	r, err := s.client.call(ctx, http.MethodGet, s.recordPath()+"?preference=_primary", nil)
 	if err != nil {
@@ -145,7 +145,7 @@ func (s *Sink) Store(ctx context.Context, record []byte, at sink.Revision) (sink
 
 // Drop implements sink.Sink. The record goes last, so that it can be tried again.
 func (s *Sink) Drop(ctx context.Context) error {
-	found, err := s.survey(ctx)
+	found, err := s.listIndexes(ctx)
 	if err != nil {
 		return err
 	}

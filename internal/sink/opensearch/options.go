@@ -26,7 +26,7 @@ func parseObject(attribute, text string) (object, error) {
 }
 
 // parseMappings reads the user's overrides of the mapping.
-func parseMappings(text string) (map[string]any, error) {
+func parseMappings(text string) (object, error) {
 	mappings, err := parseObject("mappings", text)
 	for _, name := range []string{"_source", "_routing"} {
 		if _, set := mappings[name]; set {
@@ -37,7 +37,7 @@ func parseMappings(text string) (map[string]any, error) {
 }
 
 // parseSettings reads the user's index settings, each under its full dotted name.
-func parseSettings(text string) (map[string]any, error) {
+func parseSettings(text string) (object, error) {
 	nested, err := parseObject("settings", text)
 	flat := object{}
 	flatten(flat, "", nested)

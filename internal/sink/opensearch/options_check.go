@@ -63,7 +63,7 @@ func (s *Sink) DryRun(ctx context.Context, layout sink.Layout) error {
 }
 
 func (s *Sink) removeTrial(ctx context.Context) error {
-	found, err := s.survey(ctx)
+	found, err := s.listIndexes(ctx)
 	if err == nil {
 		err = s.changeAliases(ctx, s.removals(found, trialGeneration+1))
 	}

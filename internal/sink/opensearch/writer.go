@@ -113,9 +113,9 @@ func (w *writer) dispatch() error {
 	case <-w.ctx.Done():
 		return context.Cause(w.ctx)
 	}
-	b := newPacing() // timed from now, while it is still ahead of every later event
+	pace := newPacing() // started before any later event can be sent, so that deliver can tell how far it may lag
 	w.sending.Go(func() {
-		if err := w.sink.deliver(w.ctx, b, w.target, full); err != nil {
+		if err := w.sink.deliver(w.ctx, pace, w.target, full); err != nil {
 			w.fail(err)
 			return
 		}

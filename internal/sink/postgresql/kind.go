@@ -100,7 +100,7 @@ func (d *database) pool(connections int32) (*pgxpool.Pool, error) {
 
 // Open implements sink.Server.
 func (d *database) Open(address string, _ sink.Options) sink.Sink {
-	name, _ := parseTable(address) // it has been through here before
+	name, _ := parseTable(address) // the address was checked when the id was parsed
 	return &Sink{database: d, schema: name[0], name: name[1]}
 }
 
@@ -109,25 +109,20 @@ func (d *database) List(ctx context.Context) (tables []string, err error) {
 	if !d.configured() {
 		return nil, nil
 	}
-	texts := func(query string, args ...any) ([]string, error) {
-		pool, err := d.records()
-		if err != nil {
-			return nil, err
-		}
-		rows, _ := pool.Query(ctx, query, args...) // the rows hold its error
-		found, err := pgx.CollectRows(rows, pgx.RowTo[string])
-		return found, explain(ctx, "listing the syncs", err)
+	pool, err := d.records()
+	if err != nil {
+		return nil, err
 	}
-	schemas, err := texts(`SELECT nspname FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+	schemas, err := queryTexts(ctx, pool, `SELECT nspname FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
 		WHERE relname = $1 AND relkind = 'r' AND has_schema_privilege(n.oid, 'USAGE') AND has_table_privilege(c.oid, 'SELECT')`, recordTable)
 	for _, schema := range schemas {
-		names, failure := texts("SELECT name FROM " + quote(schema, recordTable))
+		names, failure := queryTexts(ctx, pool, "SELECT name FROM "+quote(schema, recordTable))
 		for _, name := range names {
 			tables = append(tables, dotted.Name{schema, name}.String())
 		}
 		err = cmp.Or(err, failure)
 	}
-	return tables, err
+	return tables, explain(ctx, "listing the syncs", err)
 }
 
 func quote(parts ...string) string { return pgx.Identifier(parts).Sanitize() }

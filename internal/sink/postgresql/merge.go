@@ -93,7 +93,7 @@ func (m *merger) applyEvents(ctx context.Context) {
 	case keyed && m.flushes.inserts == m.flushes.events:
 		// New keys need neither a sort nor a look for conflicts, which would take as long again.
 		names := m.stage.columns.names()
-		m.unlessKeysRepeat(ctx, "INSERT INTO "+m.table()+" ("+names+") SELECT "+names+" FROM "+m.stage.table()+" WHERE "+m.flushes.condition, m.upsert())
+		m.runOrFallBack(ctx, "INSERT INTO "+m.table()+" ("+names+") SELECT "+names+" FROM "+m.stage.table()+" WHERE "+m.flushes.condition, m.upsert())
 	case keyed:
 		m.run(ctx, m.upsert())
 	default:
@@ -136,7 +136,9 @@ func (m *merger) replaceRows(ctx context.Context) {
 	change := m.alter(m.old.Columns, m.stage.columns, m.sameSource)
 	if change.rekeys || len(m.stage.columns.key()) == 0 {
 		m.run(ctx, "DELETE FROM "+m.table()) // TRUNCATE would show an empty table to a reader with an older snapshot
-		m.dropPrimaryKey(ctx, change.rekeys)
+		if change.rekeys {
+			m.try(func() error { return m.dropPrimaryKey(ctx) })
+		}
 		m.run(ctx, change.before...)
 		m.run(ctx, m.insertion())
 		m.run(ctx, change.after...)
@@ -149,15 +151,12 @@ func (m *merger) replaceRows(ctx context.Context) {
 	m.emptyStage(ctx)
 }
 
-func (m *merger) dropPrimaryKey(ctx context.Context, needed bool) {
-	m.try(func() error {
-		rows, _ := m.tx.Query(ctx, "SELECT conname FROM pg_constraint WHERE conrelid = to_regclass($1) AND contype = 'p' AND $2", m.table(), needed)
-		names, err := pgx.CollectRows(rows, pgx.RowTo[string])
-		if err == nil && len(names) > 0 {
-			_, err = m.tx.Exec(ctx, "ALTER TABLE "+m.table()+" DROP CONSTRAINT "+quote(names[0]))
-		}
-		return err
-	})
+func (m *merger) dropPrimaryKey(ctx context.Context) error {
+	names, err := queryTexts(ctx, m.tx, "SELECT conname FROM pg_constraint WHERE conrelid = to_regclass($1) AND contype = 'p'", m.table())
+	if err == nil && len(names) > 0 {
+		_, err = m.tx.Exec(ctx, "ALTER TABLE "+m.table()+" DROP CONSTRAINT "+quote(names[0]))
+	}
+	return err
 }
 
 // readColumns is for a table whose record was lost. Columns that the sync does not need may be the user's, and stay.
@@ -196,19 +195,19 @@ func (m *merger) adoptStage(ctx context.Context) {
 func (m *merger) addPrimaryKey(ctx context.Context, key string) {
 	addKey := "ALTER TABLE " + m.table() + " ADD PRIMARY KEY (" + key + ")"
 	// Two shards may each have had a row of one key.
-	m.unlessKeysRepeat(ctx, addKey, fmt.Sprintf(`DELETE FROM %[1]s WHERE ctid IN (SELECT place FROM (
+	m.runOrFallBack(ctx, addKey, fmt.Sprintf(`DELETE FROM %[1]s WHERE ctid IN (SELECT place FROM (
 		SELECT ctid AS place, row_number() OVER (PARTITION BY %[2]s ORDER BY %[3]s DESC) AS copy FROM %[1]s) numbered WHERE copy > 1)`,
 		m.table(), key, versionColumn), addKey)
 }
 
-// unlessKeysRepeat runs a statement. If that meets a key twice, it runs the others instead.
-func (m *merger) unlessKeysRepeat(ctx context.Context, statement string, others ...string) {
+// runOrFallBack runs a statement. If that fails on a repeated key, it undoes it and runs the fallback.
+func (m *merger) runOrFallBack(ctx context.Context, statement string, fallback ...string) {
 	if m.run(ctx, "SAVEPOINT unique_keys"); m.err != nil {
 		return
 	}
 	if m.run(ctx, statement); hasCode(m.err, uniqueViolation) {
 		m.err = nil
 		m.run(ctx, "ROLLBACK TO unique_keys")
-		m.run(ctx, others...)
+		m.run(ctx, fallback...)
 	}
 }

@@ -77,7 +77,15 @@ func (s *Sink) Advise(old *sink.Layout, next sink.Layout) []string {
 
 // querier is a pool or a transaction.
 type querier interface {
+	Exec(ctx context.Context, statement string, args ...any) (pgconn.CommandTag, error)
+	Query(ctx context.Context, query string, args ...any) (pgx.Rows, error)
 	QueryRow(ctx context.Context, query string, args ...any) pgx.Row
+}
+
+// queryTexts runs a query that returns one column of text.
+func queryTexts(ctx context.Context, db querier, query string, args ...any) ([]string, error) {
+	rows, _ := db.Query(ctx, query, args...) // the rows hold its error
+	return pgx.CollectRows(rows, pgx.RowTo[string])
 }
 
 // exists reports whether the table is there, and refuses one that no sync made.

@@ -6,18 +6,12 @@ import (
 	"errors"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/lakeform/terraform-provider-iceberg/internal/sink"
 )
 
 // recordTable holds the records of a schema's syncs.
 const recordTable = ownPrefix + "syncs"
-
-// executor is a pool or a transaction.
-type executor interface {
-	Exec(ctx context.Context, statement string, args ...any) (pgconn.CommandTag, error)
-}
 
 // Load implements sink.Sink.
 func (s *Sink) Load(ctx context.Context) (record []byte, revision sink.Revision, err error) {
@@ -49,7 +43,7 @@ func (s *Sink) Store(ctx context.Context, record []byte, at sink.Revision) (revi
 }
 
 // store makes up a revision, since a number could come again after a transaction is rolled back.
-func (s *Sink) store(ctx context.Context, db executor, record []byte, at sink.Revision) (sink.Revision, error) {
+func (s *Sink) store(ctx context.Context, db querier, record []byte, at sink.Revision) (sink.Revision, error) {
 	next, table := rand.Text(), quote(s.schema, recordTable)
 	statement, args := "INSERT INTO "+table+" VALUES ($1, $2, $3) ON CONFLICT DO NOTHING", []any{s.name, next, string(record)}
 	if at != "" {
@@ -63,7 +57,7 @@ func (s *Sink) store(ctx context.Context, db executor, record []byte, at sink.Re
 }
 
 // createOnce makes a table unless it is there, or somebody else is making it.
-func createOnce(ctx context.Context, db executor, definition string) error {
+func createOnce(ctx context.Context, db querier, definition string) error {
 	const duplicateTable, duplicateObject = "42P07", "42710"
 	if _, err := db.Exec(ctx, "CREATE TABLE IF NOT EXISTS "+definition); !hasCode(err, uniqueViolation, duplicateTable, duplicateObject) {
 		return err

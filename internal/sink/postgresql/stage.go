@@ -52,9 +52,8 @@ func (st stage) evict(ctx context.Context, tx pgx.Tx) error {
 
 // dropStages drops the sync's staging tables, but for one.
 func (s *Sink) dropStages(ctx context.Context, tx pgx.Tx, keep string) error {
-	rows, _ := tx.Query(ctx, `SELECT relname FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+	names, err := queryTexts(ctx, tx, `SELECT relname FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
 		WHERE nspname = $1 AND relname BETWEEN $2::name AND ($2 || 'g')::name AND relname <> $3 AND relkind = 'r'`, s.schema, s.stagePrefix(), keep)
-	names, err := pgx.CollectRows(rows, pgx.RowTo[string])
 	for _, name := range names {
 		st := stage{schema: s.schema, name: name}
 		if err == nil {

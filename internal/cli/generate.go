@@ -59,7 +59,7 @@ func namedOrAllNamespaces(ctx context.Context, l *lake.Lake, named []string) (na
 		}
 		return namespaces, err
 	}
-	for _, text := range slices.Compact(slices.Sorted(slices.Values(named))) {
+	for _, text := range named {
 		name, err := lake.ParseNamespace(text)
 		if err != nil {
 			return nil, err

@@ -86,7 +86,7 @@ func (m *monitor) collect(out chan<- prometheus.Metric) {
 	}
 }
 
-// syncMetrics collects those of the syncs that are open at the time.
+// syncMetrics collects the metrics of the syncs that are open at the time.
 type syncMetrics struct{ *worker }
 
 func (syncMetrics) Describe(chan<- *prometheus.Desc) {}

@@ -71,12 +71,12 @@ func (f *sinkFlags) repeated() (values []string) {
 }
 
 func addFlag(flags *pflag.FlagSet, a sink.Attribute, set func(string)) {
+	if a.Flag == "" {
+		return
+	}
 	add := flags.Func
 	if a.Bool {
 		add = flags.BoolFunc
-	}
-	if a.Flag == "" {
-		return
 	}
 	add(a.Flag, a.Usage, func(text string) (err error) {
 		if set(text); a.Parse != nil {

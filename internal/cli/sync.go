@@ -115,7 +115,7 @@ func (w *worker) each(ctx context.Context, ids []string, work func(i int, s *lea
 			if err == nil && ctx.Err() == nil {
 				err = work(i, s)
 			}
-			// One that --all found may have been destroyed, which is nobody's mistake.
+			// The named ids come first. A later one was found by --all, so it is no error if it has been destroyed since.
 			if gone := errors.Is(err, decide.ErrStopped) || errors.Is(err, sink.ErrNoSync); err == nil || gone && i >= len(w.named) {
 				return nil
 			}

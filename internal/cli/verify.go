@@ -92,7 +92,7 @@ func runVerify(command *cobra.Command, flags *workFlags, id string, repair bool)
 	for _, warning := range report.Warnings {
 		s.Log.Warn(warning)
 	}
-	if d := report.Differences; report.Differences.Events() > 0 {
+	if d := report.Differences; d.Events() > 0 {
 		advice := "Run verify --repair to mend the sink."
 		if repair {
 			advice = "The repair left them: the sink refuses them, or something else writes to it."

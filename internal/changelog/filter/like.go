@@ -43,7 +43,7 @@ func (p pattern) prefix() []byte {
 	return prefix
 }
 
-// matches goes back to the last % alone, so its time is never exponential.
+// matches backtracks only to the last %, so its time is never exponential.
 func (p pattern) matches(text []byte) bool {
 	afterRun, runEnd := -1, 0
 	for at, i := 0, 0; at < len(p) || i < len(text); {

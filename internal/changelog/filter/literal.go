@@ -87,7 +87,7 @@ func (l literal) as(t iceberg.Type) (v value, want string, ok bool) {
 }
 
 // number bounds the digits, since big.Rat would work out any power of ten.
-// number is compiled on demand: its counted repeats would slow every start.
+// It is compiled on demand: its counted repeats would slow every start.
 var number = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`^[-+]?(\d{1,400}\.?\d{0,400}|\.\d{1,400})([eE][-+]?\d{1,3})?$`)
 })

@@ -118,7 +118,7 @@ func (c Change) members(prefix string, old, next map[string]output) string {
 	return first(reasons)
 }
 
-// first picks the same one of some reasons each time, so that a plan always reads the same.
+// first picks the reason that sorts first, so that a plan always reads the same.
 func first(reasons []string) (least string) {
 	for _, reason := range reasons {
 		if reason != "" && (least == "" || reason < least) {

@@ -14,8 +14,8 @@ import (
 	"github.com/lakeform/terraform-provider-iceberg/internal/format/manifest"
 )
 
-// holder is a manifest that has been read.
-type holder struct {
+// openManifest is a manifest that has been read.
+type openManifest struct {
 	iceberg.ManifestFile
 	header  map[string][]byte
 	entries []manifest.Entry
@@ -25,7 +25,7 @@ type holder struct {
 // file is a live data or delete file.
 type file struct {
 	*manifest.Entry
-	holder *holder
+	listedIn *openManifest
 }
 
 // fileID tells files apart. One Puffin file holds several deletion vectors.
@@ -50,7 +50,7 @@ type turnover struct{ added, removed []*file }
 // cache holds what was read from files, which never change, by their paths.
 type cache struct {
 	lists     memo[[]iceberg.ManifestFile]
-	manifests memo[*holder]
+	manifests memo[*openManifest]
 	targets   memo[[]string]
 	keys      memo[[]rowhash.Hash]
 	hits      memo[*file]
@@ -87,8 +87,9 @@ func each[T, V any](ctx context.Context, items []T, work func(context.Context, T
 
 // reader reads a table's manifests, and those of a stage.
 type reader struct {
-	table  *table.Table
-	cache  *cache
+	table *table.Table
+	cache *cache
+	// staged are the files that exist only in memory, by their paths.
 	staged map[string][]byte
 }
 
@@ -125,9 +126,9 @@ func (r *reader) list(ctx context.Context, snapshot *table.Snapshot) ([]iceberg.
 	})
 }
 
-func (r *reader) open(ctx context.Context, listed iceberg.ManifestFile) (*holder, error) {
-	return r.cache.manifests.get(listed.FilePath(), func() (*holder, error) {
-		h := &holder{ManifestFile: listed, byID: map[fileID]*file{}}
+func (r *reader) open(ctx context.Context, listed iceberg.ManifestFile) (*openManifest, error) {
+	return r.cache.manifests.get(listed.FilePath(), func() (*openManifest, error) {
+		h := &openManifest{ManifestFile: listed, byID: map[fileID]*file{}}
 		data, err := r.read(ctx, listed.FilePath())
 		if err == nil {
 			h.header, h.entries, err = manifest.ReadEntries(&manifest.Manifest{
@@ -148,11 +149,11 @@ func (r *reader) open(ctx context.Context, listed iceberg.ManifestFile) (*holder
 // filesOf lists the live files of the manifests that keep accepts, in order.
 func (r *reader) filesOf(ctx context.Context, manifests []iceberg.ManifestFile, keep func(iceberg.ManifestFile) bool) (files []*file, err error) {
 	manifests = slices.DeleteFunc(slices.Clone(manifests), func(m iceberg.ManifestFile) bool { return isEmpty(m) || !keep(m) })
-	holders, err := each(ctx, manifests, r.open)
+	opened, err := each(ctx, manifests, r.open)
 	if err != nil {
 		return nil, err
 	}
-	for _, h := range holders {
+	for _, h := range opened {
 		for i := range h.entries {
 			files = append(files, h.byID[idOf(&h.entries[i].File)])
 		}
@@ -209,7 +210,7 @@ func (r *reader) changeOf(ctx context.Context, snapshot *table.Snapshot) (change
 	return change, err
 }
 
-// find returns those of the wanted files that are live in manifests, as their holders there list them.
+// find returns those of the wanted files that are live in manifests, as those manifests list them.
 // The manifests that were read already nearly always hold them all, so the rest stay closed.
 func (r *reader) find(ctx context.Context, manifests []iceberg.ManifestFile, wanted map[fileID]bool) (map[fileID]*file, error) {
 	live := map[fileID]*file{}

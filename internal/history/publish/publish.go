@@ -63,7 +63,7 @@ func (w *Writer) Finish(ctx context.Context, committed *table.Table) refs.ID {
 	}
 	if store, err := committed.FS(ctx); err == nil {
 		for _, s := range w.attempts {
-			for path := range s.files {
+			for path := range s.staged {
 				if !landed(s) {
 					_ = store.Remove(path) // nothing refers to it, so one that stays does no harm
 				}
@@ -95,7 +95,7 @@ func Preview(ctx context.Context, tbl *table.Table, decision refs.Decision) (*ta
 	}
 	return table.New(tbl.Identifier(), metadata, tbl.MetadataLocation(), func(ctx context.Context) (icebergio.IO, error) {
 		store, err := tbl.FS(ctx)
-		return overlay{store, s.files}, err
+		return overlay{store, s.staged}, err
 	}, nil), nil
 }
 
@@ -128,7 +128,7 @@ func (s *stage) write(ctx context.Context) error {
 	}
 	var writes errgroup.Group
 	writes.SetLimit(requests)
-	for path, data := range s.files {
+	for path, data := range s.staged {
 		writes.Go(func() error {
 			if err := writable.WriteFile(path, data); err != nil {
 				return fmt.Errorf("writing %s: %w", path, err)

@@ -52,7 +52,7 @@ func (s *stage) replayable(ctx context.Context, other *otherSide, source *table.
 			return turnover{}, &conflict{ours: "adds", path: f.Path, theirs: "has the commits before it in another order"}
 		}
 	}
-	removed, err := s.withoutTidying(ctx, change)
+	removed, err := s.removalsToReplay(ctx, change)
 	if err != nil {
 		return turnover{}, err
 	}
@@ -68,9 +68,9 @@ func (s *stage) replayable(ctx context.Context, other *otherSide, source *table.
 	return turnover{change.added, slices.DeleteFunc(removed, func(f *file) bool { return live[f.id()] == nil })}, nil
 }
 
-// withoutTidying returns the files that a commit removes, less the delete files that it only
-// found to be of no more use. On the other branch those may still hide rows.
-func (s *stage) withoutTidying(ctx context.Context, change turnover) (removed []*file, err error) {
+// removalsToReplay returns the files that a commit removes, less the delete files that it dropped
+// only because they were unused on its own branch. On the other branch they may still hide rows.
+func (s *stage) removalsToReplay(ctx context.Context, change turnover) (removed []*file, err error) {
 	touched, err := s.touchedBy(ctx, change)
 	if err != nil {
 		return nil, err

@@ -172,7 +172,7 @@ func (r *reader) hitIn(ctx context.Context, data *file, index equalityIndex) (*f
 		return nil, nil
 	}
 	applies := setOf(applying, (*file).id)
-	// The verdict is kept, so that another attempt at the commit reads only the newest files.
+	// The result is cached, so that another attempt at the commit reads only the newest files.
 	question := sha256.New()
 	for _, f := range append(applying, data) {
 		fmt.Fprintln(question, f.Path)

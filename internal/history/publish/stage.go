@@ -26,7 +26,6 @@ type stage struct {
 	newID     func() int64
 
 	snapshots []*table.Snapshot
-	files     map[string][]byte
 	// head is the snapshot that the next one builds on, and manifests its list.
 	head      *table.Snapshot
 	manifests []iceberg.ManifestFile
@@ -36,9 +35,10 @@ type stage struct {
 }
 
 func newStage(tbl *table.Table, known *cache, nowMs int64, newID func() int64) *stage {
-	s := &stage{refs: refs.View(tbl), nowMs: nowMs, newID: newID, files: map[string][]byte{}, nextRowID: tbl.Metadata().NextRowID()}
-	s.reader = reader{table: tbl, cache: known, staged: s.files}
-	return s
+	return &stage{
+		reader: reader{table: tbl, cache: known, staged: map[string][]byte{}},
+		refs:   refs.View(tbl), nowMs: nowMs, newID: newID, nextRowID: tbl.Metadata().NextRowID(),
+	}
 }
 
 func (s *stage) build(ctx context.Context, decision refs.Decision) (err error) {
@@ -51,7 +51,7 @@ func (s *stage) build(ctx context.Context, decision refs.Decision) (err error) {
 	if decision.Rebase != nil {
 		return s.rebase(ctx, decision.After.Name, decision.Rebase)
 	}
-	return s.add(s.refs.EmptySnapshot(refs.ID(s.newID()), "", s.nowMs), nil)
+	return s.add(s.refs.EmptySnapshot(refs.ID(s.newID()), s.nowMs), nil)
 }
 
 // replay adds a snapshot that makes the same change to the head as source made to its parent.
@@ -78,20 +78,20 @@ func (s *stage) replay(ctx context.Context, source *table.Snapshot, change turno
 
 func (s *stage) manifestsAdding(snapshot, source *table.Snapshot, files []*file) (manifests []iceberg.ManifestFile, err error) {
 	// Each source manifest has its own spec and Avro schema, so each gets its own copy.
-	var holders []*holder
-	entries := map[*holder][]manifestcopy.Entry{}
+	var opened []*openManifest
+	entries := map[*openManifest][]manifestcopy.Entry{}
 	for _, f := range files {
 		e := manifestcopy.Entry{Entry: *f.Entry, Status: iceberg.EntryStatusADDED}
 		e.SnapshotID, e.SequenceNumber, e.FileSequenceNumber, e.FirstRowID = snapshot.SnapshotID, manifest.Unknown, manifest.Unknown, manifest.Unknown
 		if f.SequenceNumber < source.SequenceNumber {
 			e.SequenceNumber, _ = s.sequenceAfterReplay(f.SequenceNumber)
 		}
-		if entries[f.holder] == nil {
-			holders = append(holders, f.holder)
+		if entries[f.listedIn] == nil {
+			opened = append(opened, f.listedIn)
 		}
-		entries[f.holder] = append(entries[f.holder], e)
+		entries[f.listedIn] = append(entries[f.listedIn], e)
 	}
-	for _, h := range holders {
+	for _, h := range opened {
 		written, err := s.copyManifest(snapshot, h, entries[h])
 		if err != nil {
 			return nil, err
@@ -121,9 +121,9 @@ func (s *stage) manifestsWithout(ctx context.Context, snapshot *table.Snapshot, 
 	if err != nil {
 		return nil, err
 	}
-	affected := map[string]*holder{}
+	affected := map[string]*openManifest{}
 	for _, f := range live {
-		affected[f.holder.FilePath()] = f.holder
+		affected[f.listedIn.FilePath()] = f.listedIn
 	}
 	for _, listed := range s.manifests {
 		if h := affected[listed.FilePath()]; h != nil {
@@ -138,7 +138,7 @@ func (s *stage) manifestsWithout(ctx context.Context, snapshot *table.Snapshot, 
 	return manifests, nil
 }
 
-func entriesWithout(h *holder, firstRowID *int64, removed map[fileID]*file, snapshotID int64) []manifestcopy.Entry {
+func entriesWithout(h *openManifest, firstRowID *int64, removed map[fileID]*file, snapshotID int64) []manifestcopy.Entry {
 	entries := make([]manifestcopy.Entry, len(h.entries))
 	for i, old := range h.entries {
 		e := manifestcopy.Entry{Entry: old, Status: iceberg.EntryStatusEXISTING}
@@ -153,7 +153,7 @@ func entriesWithout(h *holder, firstRowID *int64, removed map[fileID]*file, snap
 	return entries
 }
 
-func (s *stage) copyManifest(snapshot *table.Snapshot, source *holder, entries []manifestcopy.Entry) (iceberg.ManifestFile, error) {
+func (s *stage) copyManifest(snapshot *table.Snapshot, source *openManifest, entries []manifestcopy.Entry) (iceberg.ManifestFile, error) {
 	path := s.locations.NewMetadataLocation(uuid.NewString() + "-m0.avro")
 	data, listed, err := manifestcopy.Write(source.ManifestFile, source.header, entries, manifestcopy.Target{
 		Path: path, Version: s.table.Metadata().Version(), SnapshotID: snapshot.SnapshotID, SequenceNumber: snapshot.SequenceNumber,
@@ -161,7 +161,7 @@ func (s *stage) copyManifest(snapshot *table.Snapshot, source *holder, entries [
 	if err != nil {
 		return nil, unreadable(source.FilePath(), err)
 	}
-	s.files[path] = data
+	s.staged[path] = data
 	return listed, nil
 }
 
@@ -173,7 +173,7 @@ func (s *stage) add(snapshot *table.Snapshot, manifests []iceberg.ManifestFile) 
 		return err
 	}
 	snapshot.ManifestList = s.locations.NewMetadataLocation(fmt.Sprintf("snap-%d-1-%s.avro", snapshot.SnapshotID, uuid.NewString()))
-	s.files[snapshot.ManifestList] = list.Bytes()
+	s.staged[snapshot.ManifestList] = list.Bytes()
 	if version > 2 {
 		var rows int64
 		for _, m := range manifests {

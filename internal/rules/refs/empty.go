@@ -33,18 +33,17 @@ func (t *Table) WrittenSnapshots() int {
 	return count
 }
 
-// EmptySnapshot describes the table's next snapshot, given a manifest list that names no manifest.
-func (t *Table) EmptySnapshot(id ID, manifestList string, nowMs int64) *table.Snapshot {
+// EmptySnapshot describes the table's next snapshot. The caller gives it a manifest list that names no manifest.
+func (t *Table) EmptySnapshot(id ID, nowMs int64) *table.Snapshot {
 	summary := iceberg.Properties{emptyRootKey: "1"}
 	for _, total := range []string{"records", "files-size", "data-files", "delete-files", "position-deletes", "equality-deletes"} {
 		summary["total-"+total] = "0" // writers add to their parent's totals
 	}
 	snapshot := &table.Snapshot{
-		SnapshotID:   int64(id),
-		TimestampMs:  max(nowMs, t.metadata.LastUpdatedMillis()),
-		ManifestList: manifestList,
-		Summary:      &table.Summary{Operation: table.OpAppend, Properties: summary},
-		SchemaID:     new(t.metadata.CurrentSchema().ID),
+		SnapshotID:  int64(id),
+		TimestampMs: max(nowMs, t.metadata.LastUpdatedMillis()),
+		Summary:     &table.Summary{Operation: table.OpAppend, Properties: summary},
+		SchemaID:    new(t.metadata.CurrentSchema().ID),
 	}
 	if t.metadata.Version() >= 2 {
 		snapshot.SequenceNumber = t.metadata.LastSequenceNumber() + 1

@@ -85,7 +85,8 @@ func (f *fixture) point(kind Kind, name string, id ID) *fixture {
 func (f *fixture) write(branch string, ids ...ID) *fixture {
 	for _, id := range ids {
 		view := f.view()
-		snapshot := view.EmptySnapshot(id, "mem://list", max(view.Watermark().TimeMs, f.metadata.LastUpdatedMillis())+1000)
+		snapshot := view.EmptySnapshot(id, max(view.Watermark().TimeMs, f.metadata.LastUpdatedMillis())+1000)
+		snapshot.ManifestList = "mem://list"
 		snapshot.Summary.Properties = iceberg.Properties{"added-records": "10"}
 		if head := f.ref(branch).Head; head != None {
 			snapshot.ParentSnapshotID = new(int64(head))
@@ -108,7 +109,8 @@ func (f *fixture) apply(d Decision) {
 	var empty []*table.Snapshot
 	if d.NeedsEmptySnapshot() {
 		f.empties++
-		empty = append(empty, view.EmptySnapshot(f.empties, "mem://empty", view.Watermark().TimeMs+1))
+		empty = append(empty, view.EmptySnapshot(f.empties, view.Watermark().TimeMs+1))
+		empty[0].ManifestList = "mem://empty"
 	}
 	requirements, updates := view.Updates(d, empty, 1234)
 	if err := f.commit(requirements, updates...); err != nil {

@@ -25,7 +25,7 @@ type Memory struct {
 type storedID int64
 
 // fewRefs bounds what one resource remembers, so that state grows linearly with the
-// refs of a table. Main, of which there is one, remembers them all.
+// refs of a table. A table has only one main, so its resource remembers them all.
 const fewRefs = 32
 
 // Observe notes the table as a refresh of ref sees it. A refresh can't see the new

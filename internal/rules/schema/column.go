@@ -115,6 +115,9 @@ func unknownKey(c Column) error {
 // Columns returns entries that declare the schema's fields, with their docs and defaults.
 func Columns(schema *iceberg.Schema) []Column { return rootOf(schema.Fields()).columns() }
 
+// ColumnsOf is Columns for fields that have no ids yet, which an iceberg.Schema would refuse.
+func ColumnsOf(fields []iceberg.NestedField) []Column { return rootOf(fields).columns() }
+
 // columns writes a small nested type as one expression. A large one gets an entry for
 // each field, so that a later edit is a diff of one line, unless that makes thousands:
 // Terraform's time to plan a list grows with the square of its length.

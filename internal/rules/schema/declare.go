@@ -77,7 +77,7 @@ func (b *declarer) place(e *entry) error {
 			parent, e.target = next, next
 			continue
 		case parent.kind != structKind:
-			return parent.noStep(e.path, i)
+			return parent.explainBadStep(e.path, i)
 		case i < last:
 			return ErrNoColumn.Errorf(`%s lies below %s, which columns does not declare.%s Add { name = %q, type = "struct" }, or correct the name.`,
 				e.path, e.path[:i+1], parent.nearChild(name), e.path[:i+1].String())

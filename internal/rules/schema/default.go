@@ -68,9 +68,9 @@ func defaultValue(leaf iceberg.Type, text string) (value any, form string, err e
 		}
 		return strings.ToUpper(hex.EncodeToString(bytes)), fmt.Sprintf("%d hexadecimal digits", 2*leaf.Len()), err
 	}
-	if clock, ok := clockForms[leaf]; ok {
-		value, err = clock.normal(text)
-		return value, "it as " + time.Date(2026, 1, 31, 12, 0, 0, 0, time.UTC).Format(clock.read), err
+	if format, ok := timeFormats[leaf]; ok {
+		value, err = format.normal(text)
+		return value, "it as " + time.Date(2026, 1, 31, 12, 0, 0, 0, time.UTC).Format(format.read), err
 	}
 	return nil, "", nil
 }
@@ -99,15 +99,15 @@ func decimalText(text string, leaf iceberg.DecimalType) (string, error) {
 	return normal, nil
 }
 
-// clockForm holds the layouts of a date or time type, and its finest step.
-type clockForm struct {
+// timeFormat holds the layouts of a date or time type, and its finest step.
+type timeFormat struct {
 	read, write string
 	step        time.Duration
 }
 
 const localLayout = "2006-01-02T15:04:05"
 
-var clockForms = map[iceberg.Type]clockForm{
+var timeFormats = map[iceberg.Type]timeFormat{
 	iceberg.DateType{}:          {time.DateOnly, time.DateOnly, time.Second},
 	iceberg.TimeType{}:          {time.TimeOnly, time.TimeOnly + ".000000", time.Microsecond},
 	iceberg.TimestampType{}:     {localLayout, localLayout + ".000000", time.Microsecond},
@@ -116,7 +116,7 @@ var clockForms = map[iceberg.Type]clockForm{
 	iceberg.TimestampTzNsType{}: {time.RFC3339, localLayout + ".000000000-07:00", time.Nanosecond},
 }
 
-func (c clockForm) normal(text string) (string, error) {
+func (c timeFormat) normal(text string) (string, error) {
 	at, err := time.Parse(c.read, strings.Replace(text, " ", "T", 1))
 	if err == nil && (at.Nanosecond()%int(c.step) != 0 || c.step == time.Nanosecond && !time.Unix(0, at.UnixNano()).Equal(at)) {
 		err = errOutOfRange

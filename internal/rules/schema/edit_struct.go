@@ -70,7 +70,7 @@ func (e *editor) pair(live, want *field) (twins []*field, ok bool) {
 	for i, child := range want.children {
 		if twins[i] == nil && foreign[child.name] == nil {
 			var from string
-			from, twins[i] = child.formerSelf(foreign)
+			from, twins[i] = child.findByFormerName(foreign)
 			delete(foreign, from)
 		}
 	}

@@ -59,5 +59,7 @@ func quoteFieldName(name string) string {
 	if !strings.ContainsFunc(name, endsWord) && !strings.Contains(name, ".") {
 		return name
 	}
-	return "`" + strings.ReplaceAll(name, "`", "``") + "`"
+	return inBackticks(name)
 }
+
+func inBackticks(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" }

@@ -37,7 +37,7 @@ func (e *editor) checkKeptIdentifiers() {
 	was, now := e.before.byID(), e.root.byID()
 	for _, id := range e.identifiers {
 		switch {
-		case was[id] == nil || was[id].checkIdentifier() != nil: // not our doing
+		case was[id] == nil || was[id].checkIdentifier() != nil: // it was invalid before this change
 		case now[id] == nil:
 			e.refused.add(ErrDrop.Errorf("%s (field %d) is an identifier column. Set the table's identifier_columns without it, or keep the column.", was[id].path(), id))
 		default:

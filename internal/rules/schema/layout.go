@@ -78,7 +78,7 @@ func (l Layout) Equal(other Layout, version int) bool {
 func (l Layout) normal(version int) Layout {
 	l = Layout{respell(l.Identifiers, ParsePath), respell(l.PartitionBy, ParsePartition), respell(l.SortBy, ParseSort)}
 	slices.Sort(l.Identifiers)
-	if version == 1 { // which can only append partition fields
+	if version == 1 { // it can only append partition fields, so their order is not the user's to choose
 		slices.Sort(l.PartitionBy)
 	}
 	return l

@@ -65,7 +65,7 @@ func (m matcher) children(want, prior *field) error {
 	continues := make(map[*field]*field, len(want.children))
 	for _, child := range want.children {
 		child.renamedFrom = m.pending(want.id, child, named)
-		from, old := child.formerSelf(named)
+		from, old := child.findByFormerName(named)
 		if old == nil {
 			continue
 		}
@@ -100,8 +100,8 @@ func (m matcher) pending(parent int, child *field, named map[string]*field) []st
 	return child.renamedFrom
 }
 
-// formerSelf finds the field that has the newest of f's former names.
-func (f *field) formerSelf(named map[string]*field) (string, *field) {
+// findByFormerName finds the field that has the newest of f's former names.
+func (f *field) findByFormerName(named map[string]*field) (string, *field) {
 	for _, from := range f.renamedFrom {
 		if old := named[from]; old != nil {
 			return from, old

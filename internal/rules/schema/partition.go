@@ -31,7 +31,7 @@ func (t boundTerm) is(p iceberg.PartitionField) bool {
 	return slices.Equal(p.SourceIDs, []int{t.from.id}) && p.Transform.Equals(t.transform)
 }
 
-func isClock(transform iceberg.Transform) bool {
+func isTimeTransform(transform iceberg.Transform) bool {
 	_, ok := transform.(iceberg.TimeTransform)
 	return ok
 }
@@ -39,7 +39,7 @@ func isClock(transform iceberg.Transform) bool {
 func checkRedundant(terms []boundTerm) error {
 	for i, term := range terms {
 		for _, other := range terms[:i] {
-			if term.from == other.from && (term.transform.Equals(other.transform) || isClock(term.transform) && isClock(other.transform)) {
+			if term.from == other.from && (term.transform.Equals(other.transform) || isTimeTransform(term.transform) && isTimeTransform(other.transform)) {
 				return ErrPartition.Errorf("%q and %q overlap. Keep one of them.", other.Term, term.Term).At(partitionAttribute)
 			}
 		}
@@ -175,7 +175,7 @@ func checkPartitionSource(p iceberg.PartitionField, was, now *field) error {
 	case now == nil:
 		return ErrDrop.Errorf("%s (field %d) is the source of the partition field %q, in the present partition spec or an earlier one, and other engines can't open a table without it. "+
 			"Keep the column, and make it optional if nothing writes it.", was.path(), was.id, p.Name)
-	case was.leaf == iceberg.DateType{} && !was.sameType(now) && !isClock(p.Transform) && !isVoid(p.Transform):
+	case was.leaf == iceberg.DateType{} && !was.sameType(now) && !isTimeTransform(p.Transform) && !isVoid(p.Transform):
 		return ErrTypeChange.Errorf("%s (field %d) can't change from date to %s: the partition field %q applies %s to it, and would give other values than the files hold. Add a new column instead.",
 			now.path(), now.id, now.leaf, p.Name, p.Transform)
 	}

@@ -55,15 +55,15 @@ func (f *field) find(path dotted.Name) (*field, error) {
 	for i, name := range path {
 		next := f.child(name)
 		if next == nil || next.isKey() {
-			return nil, f.noStep(path, i)
+			return nil, f.explainBadStep(path, i)
 		}
 		f = next
 	}
 	return f, nil
 }
 
-// noStep explains why path[i] does not lead on from f.
-func (f *field) noStep(path dotted.Name, i int) error {
+// explainBadStep explains why path[i] does not lead on from f.
+func (f *field) explainBadStep(path dotted.Name, i int) error {
 	switch f.kind {
 	case leafKind:
 		return ErrPath.Errorf("%s goes below %s, which is a %s and has no fields. End the path there.", path, path[:i], f.leaf)

@@ -86,9 +86,9 @@ func (h Held) Entry() Column {
 	return column
 }
 
-// alone puts a copy of a live field under a root of its own, without the defaults
+// asOnlyColumn puts a copy of a live field under a root of its own, without the defaults
 // inside it, which its type expression can't declare.
-func alone(live *field) *field {
+func asOnlyColumn(live *field) *field {
 	root := rootOf(nil)
 	root.adopt(live.clone())
 	for f := range root.children[0].below() {
@@ -103,7 +103,7 @@ func (s Single) Own(applied *iceberg.Schema) (Held, error) {
 	if err != nil {
 		return Held{}, err
 	}
-	owned, err := s.declaration.own(alone(live))
+	owned, err := s.declaration.own(asOnlyColumn(live))
 	return Held{s, owned}, err
 }
 
@@ -133,7 +133,7 @@ func (h Held) Refresh(current *iceberg.Schema) (now Held, found bool, err error)
 	if live == nil {
 		return h, false, nil
 	}
-	if h.Owned, err = h.refresh(alone(live)); err != nil {
+	if h.Owned, err = h.refresh(asOnlyColumn(live)); err != nil {
 		return h, true, err
 	}
 	if sibling := live.parent.child(h.After); sibling != nil && live.position() < sibling.position() {
@@ -246,7 +246,7 @@ func (e *editor) parentOf(path dotted.Name) (*field, error) {
 		switch last := i == len(path)-1; {
 		case last && (parent.kind == structKind || next != nil && !next.isKey()):
 		case next == nil || next.isKey():
-			return nil, fault.Blame("path", ErrNoColumn.Advise(parent.noStep(path, i), " If another resource adds it, list that one in depends_on."))
+			return nil, fault.Blame("path", ErrNoColumn.Advise(parent.explainBadStep(path, i), " If another resource adds it, list that one in depends_on."))
 		default:
 			parent = next
 		}

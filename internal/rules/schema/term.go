@@ -95,7 +95,7 @@ func (t Term) String() string {
 	parts := make([]string, len(t.path))
 	for i, part := range t.path {
 		if parts[i] = part; !plainNamePattern.MatchString(part) {
-			parts[i] = "`" + strings.ReplaceAll(part, "`", "``") + "`"
+			parts[i] = inBackticks(part)
 		}
 	}
 	text := strings.Join(parts, ".")

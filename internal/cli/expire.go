@@ -35,6 +35,9 @@ func newExpireCommand(catalog *catalogFlags) *cobra.Command {
 			} else {
 				result, err = expiry.Run(ctx, l, tbl, time.Now())
 			}
+			if warning := result.Warning(); err == nil && warning != "" {
+				command.PrintErrln("Warning:", warning)
+			}
 			name := dotted.Name(tbl.Identifier())
 			switch {
 			case err != nil:

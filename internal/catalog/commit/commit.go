@@ -118,17 +118,18 @@ func send(ctx context.Context, cat backend.Catalog, f *fold) (*table.Table, erro
 	}
 	after := table.New(name, metadata, location, f.base.FS, cat)
 	if cat.Traits().ReadBack {
-		return after, readBack(ctx, cat, f.sent(f.updates), after)
+		return after, readBack(ctx, cat, f.sent(f.updates), after, location != f.base.MetadataLocation())
 	}
 	return after, nil
 }
 
-// readBack checks that a commit which the catalog acknowledged is really there.
-func readBack(ctx context.Context, cat backend.Catalog, sent doubt, after *table.Table) error {
+// readBack checks that a commit which the catalog acknowledged is really there. moved means that
+// it gave the metadata a new location, which is otherwise no proof.
+func readBack(ctx context.Context, cat backend.Catalog, sent doubt, after *table.Table, moved bool) error {
 	_, err := backoff.Retry(ctx, func() (*table.Table, error) {
 		now, err := cat.LoadTable(ctx, after.Identifier())
 		if err != nil || now.Metadata().TableUUID() != after.Metadata().TableUUID() ||
-			passedThrough(now, after.MetadataLocation()) || sent.landedIn(now.Metadata()) {
+			moved && passedThrough(now, after.MetadataLocation()) || sent.landedIn(now.Metadata()) {
 			return now, nil //nolint:nilerr // the catalog acknowledged it, and no read shows otherwise
 		}
 		return nil, lost(after.Identifier())

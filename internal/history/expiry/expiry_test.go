@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -134,5 +135,21 @@ func TestStatisticsGoWithTheirSnapshot(t *testing.T) {
 	result, err := expiry.Run(t.Context(), r.catalog, r.Table(), nextYear)
 	if err != nil || exists(path) || !strings.Contains(result.String(), "4 files") {
 		t.Errorf("removed %s (%v)", result, err)
+	}
+}
+
+func TestABranchThatLosesItsLinkWithMainIsNamed(t *testing.T) {
+	w := historytest.NewWriter(t, historytest.NewMemory(t, 2, iceberg.UnpartitionedSpec), "s", "t")
+	for _, branch := range []string{"written", "idle", "", "", "recent", "level"} {
+		if w.Append("main", historytest.Row{}); branch != "" {
+			w.Branch(branch, "main")
+		}
+	}
+	w.Append("written", historytest.Row{})
+	w.Append("recent", historytest.Row{})
+	w.Update(table.NewSetPropertiesUpdate(iceberg.Properties{"history.expire.min-snapshots-to-keep": "2"}))
+	result, err := expiry.DryRun(t.Context(), w.Table(), nextYear)
+	if want := []string{"idle", "written"}; err != nil || !slices.Equal(result.Unlinked, want) {
+		t.Errorf("got %q with the error %v, want %q", result.Unlinked, err, want)
 	}
 }

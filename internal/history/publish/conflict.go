@@ -174,7 +174,6 @@ func (o *otherSide) explain(ctx context.Context, source *table.Snapshot, c *conf
 		}
 	}
 	return ErrConflict.Errorf("Snapshot %d can't be replayed on %q of %s. It %s %s, and %s of %[2]q %[7]s. Nothing was changed.\n\n"+
-		"Start the source branch again from %[2]q, as -replace on its resource does, and repeat its writes. "+
-		"To keep the commits before this one, first publish the snapshot that it was written on.",
+		"Start the source branch again from %[2]q, and repeat its writes. "+refs.RestartAdvice,
 		source.SnapshotID, o.branch, o.refs.Name, c.ours, c.path, culprit, c.theirs)
 }

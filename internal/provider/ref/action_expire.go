@@ -55,6 +55,9 @@ func (a *expireAction) ModifyPlan(ctx context.Context, req action.ModifyPlanRequ
 		}
 		resp.Diagnostics.AddWarning("Expiry in "+t.Name.String(), fmt.Sprintf("Past their retention now: %s. The action removes those and any that are due by then, "+
 			"and deletes their files for good. `terraform-provider-iceberg expire %s --dry-run` lists the files.", strings.Join(what, ", "), t.Name))
+		if warning := due.Warning(); warning != "" {
+			resp.Diagnostics.AddWarning("Expiry unlinks a branch of "+t.Name.String(), warning)
+		}
 		return err
 	})
 	if !connection.AwaitTable(&resp.Diagnostics, tableName(table), err) {

@@ -39,12 +39,14 @@ func warnFastForward(table, branch types.String, target refs.Point, decision ref
 		if decision.Published.Snapshots > 0 {
 			detail += fmt.Sprintf(" Now that would be %s.", decision.Published)
 		}
-		remedy := " A snapshot id that is known at plan time pins it."
 		if strings.HasSuffix(target.Attribute, "snapshot_id") {
-			remedy = " " + target.Attribute + " is not known yet. If it comes from a data source, Terraform reads that only at apply while a resource " +
-				"that it refers to has a change pending. To pin the snapshot, apply that change first, with -target, and plan again."
+			detail = target.Attribute + " is not known yet, so this resolves at apply, and publishes the snapshot that it names then. " +
+				"Terraform reads a data source only at apply while a resource that it refers to has a change pending. An audit on it still runs before the publish. " +
+				"To see the snapshot in a plan, apply that change first, with -target."
+		} else {
+			detail += " A snapshot id that is known at plan time pins it."
 		}
-		diags.AddWarning(summary, detail+remedy)
+		diags.AddWarning(summary, detail)
 	case decision.Published.Snapshots > 0:
 		diags.AddWarning(summary, fmt.Sprintf("The fast-forward to %s publishes %s. It stops at snapshot %s, whatever is committed after this plan.",
 			target, decision.Published, decision.After.Head))

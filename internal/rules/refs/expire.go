@@ -2,6 +2,7 @@ package refs
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"math"
 	"slices"
@@ -17,6 +18,17 @@ type Expiry struct {
 	Refs []Ref
 	// Snapshots are oldest first.
 	Snapshots []*table.Snapshot
+	// Unlinked are the branches that stay, but lose the last snapshot that they share with main.
+	Unlinked []string
+}
+
+// Warning says what Unlinked means. It is empty if there are none.
+func (e Expiry) Warning() string {
+	if len(e.Unlinked) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("This expiry removes the history that links %q with these branches, so that they can no longer be published: %q. "+
+		"To keep a branch's commits, publish it before the expiry. Otherwise start it again from %[1]q.", Main, e.Unlinked)
 }
 
 // Expired applies the specification's retention rules: each ref's own, or else the table's.
@@ -54,7 +66,30 @@ func (t *Table) Expired(nowMs int64) (expiry Expiry, err error) {
 			expiry.Snapshots = append(expiry.Snapshots, n.snapshot)
 		}
 	}
+	expiry.Unlinked = t.unlinked(kept, expiry.Refs)
 	return expiry, nil
+}
+
+func (t *Table) unlinked(kept map[*node]bool, removed []Ref) (names []string) {
+	g, onMain := t.graph(), map[*node]bool{}
+	main, exists := t.refs[Main]
+	if !exists {
+		return nil
+	}
+	for n := g.byID[main.Head]; kept[n]; n = n.parent {
+		onMain[n] = true
+	}
+	for _, branch := range t.List(Branch) {
+		n := g.byID[branch.Head]
+		for kept[n] && !onMain[n] {
+			n = n.parent
+		}
+		stays := !slices.ContainsFunc(removed, func(r Ref) bool { return r.Name == branch.Name })
+		if stays && !onMain[n] && g.byID[t.Relate(branch.Head, main.Head).Base].live() {
+			names = append(names, branch.Name)
+		}
+	}
+	return names
 }
 
 func (t *Table) defaultRetention() (Retention, error) {

@@ -50,7 +50,7 @@ func growthOfRebase(b *bench) report.Result {
 				w.Append("written", historytest.Row{})
 			}
 		}
-		return contender{count(files) + " files", func() report.Sample {
+		return contender{"the same on " + count(files) + " files", func() report.Sample {
 			w.Branch("target", "main")
 			w.Branch("audit", "written")
 			start, startCPU := time.Now(), cpuSeconds()
@@ -62,7 +62,7 @@ func growthOfRebase(b *bench) report.Result {
 			return sample
 		}}
 	}
-	return b.race("Rebase 10 commits over 10", report.Goal{TimesAsLong: 2}, rebase(b.scaled(100_000)), rebase(b.scaled(10_000)))
+	return b.race(fmt.Sprintf("Rebase 10 commits over 10, on a table of %s files", count(b.scaled(100_000))), report.Goal{TimesAsLong: 2}, rebase(b.scaled(100_000)), rebase(b.scaled(10_000)))
 }
 
 // expireSnapshots expires a stream's appends. Every hundredth commit compacts the files, and merges the manifests as Iceberg Java does.

@@ -130,21 +130,21 @@ func (r *Report) Put(result Result) {
 // Markdown renders the timings and the counts as two tables.
 func (r Report) Markdown() string {
 	var timings, facts strings.Builder
-	fmt.Fprintf(&timings, "Measured on %s. Each figure is the median of %d runs: wall time, CPU time, peak memory.\n\n", r.Machine, r.Runs)
-	timings.WriteString("| Workload | Ours | Beside | Its figures | Ratio | Target |\n|---|---|---|---|---|---|\n")
+	fmt.Fprintf(&timings, "Measured on %s. Each figure is the median of %d runs. A cell has the wall time, and then the CPU time and peak memory where those were measured.\n\n", r.Machine, r.Runs)
+	timings.WriteString("| Name | Workload | Ours | Beside | Its figures | Ratio | Target |\n|---|---|---|---|---|---|---|\n")
 	for _, result := range r.Results {
 		if result.Timed() {
 			ratio, target := result.Verdict()
-			fmt.Fprintf(&timings, "| %s | %s | %s | %s | %s | %s |\n", result.Title, result.Ours.Median(), result.Other.Name, result.Other.Median(), ratio, target)
+			fmt.Fprintf(&timings, "| `%s` | %s | %s | %s | %s | %s | %s |\n", result.Name, result.Title, result.Ours.Median(), result.Other.Name, result.Other.Median(), ratio, target)
 		}
 		for _, fact := range result.Facts {
-			fmt.Fprintf(&facts, "| %s | %s | %.6g | %s |\n", result.Title, fact.Name, fact.Value, fact.target())
+			fmt.Fprintf(&facts, "| `%s` | %s | %.6g | %s |\n", result.Name, fact.Name, fact.Value, fact.target())
 		}
 	}
 	if facts.Len() == 0 {
 		return timings.String()
 	}
-	return timings.String() + "\n| Workload | Counted | Value | Target |\n|---|---|---|---|\n" + facts.String()
+	return timings.String() + "\n| Name | Counted | Value | Target |\n|---|---|---|---|\n" + facts.String()
 }
 
 // Load reads what Save wrote.

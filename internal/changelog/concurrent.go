@@ -25,13 +25,15 @@ func guarded(work func() error) (err error) {
 
 // quota admits tasks in order while their weights fit. One that is too heavy runs alone.
 type quota struct {
-	total  int64
-	most   int // tasks at once
+	total int64
+	most  int // tasks that run at once
+	// window, if it is more than most, is how many ordered tasks may be begun and not yet consumed.
+	window int
 	weight func(task int) int64
 }
 
 func (q quota) share(task int) int64 {
-	share := q.total/int64(q.most) + 1
+	share := q.total/int64(max(q.most, q.window)) + 1
 	if q.weight != nil {
 		share = max(share, q.weight(task))
 	}
@@ -93,7 +95,7 @@ func ordered[T any](ctx context.Context, n int, q quota, run func(ctx context.Co
 	defer running.Wait()
 	defer func() { cancel(err) }()
 
-	room, started := semaphore.NewWeighted(q.total), make(chan *stream[T], q.most)
+	room, started := semaphore.NewWeighted(q.total), make(chan *stream[T], max(q.most, q.window))
 	q.workers(inner, n, room, &running, func(task int) func() {
 		s := newStream[T]()
 		select {

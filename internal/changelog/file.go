@@ -55,12 +55,12 @@ func (f *file) deadAt(state int) *roaring.Bitmap {
 			hits = append(hits, rows)
 		}
 	}
-	return roaring.FastOr(hits...)
+	return union(hits, f)
 }
 
 // hitRows is the rows that any delete file is known to hit.
 func (f *file) hitRows() *roaring.Bitmap {
-	return roaring.FastOr(slices.Collect(maps.Values(f.kills))...)
+	return union(slices.Collect(maps.Values(f.kills)), f)
 }
 
 // scanBytes estimates what a scan holds: a few pages for each leaf, and the batches on their way.

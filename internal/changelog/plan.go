@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table"
 )
@@ -61,7 +60,7 @@ func (p *planner) plan(ctx context.Context) (_ []candidates, err error) {
 	if err := p.applyStanding(ctx, p.history, changed, touched); err != nil {
 		return nil, err
 	}
-	return p.candidates(touched), nil
+	return p.candidates(ctx, touched)
 }
 
 // turnovers opens the data or delete manifests that come or go. Shared ones stay closed.
@@ -163,75 +162,4 @@ func (p *planner) findTargets(ctx context.Context, deletes *deleteSet, moving *f
 		}
 	}
 	return targets, nil
-}
-
-func (p *planner) candidates(touched []span) []candidates {
-	victims := map[*file][]*file{}
-	for _, s := range touched {
-		for by := range s.file.kills {
-			victims[by] = append(victims[by], s.file)
-		}
-	}
-	steps, dead := make([]candidates, len(p.data)), map[*file]*roaring.Bitmap{}
-	for i := range steps {
-		step := &steps[i]
-		step.old, step.new = liveSpans(p.data[i].removed, i), liveSpans(p.data[i].added, i+1)
-		for _, by := range p.passed[i] {
-			step.old = append(step.old, span{file: by, keysGone: true})
-		}
-		if len(p.passed[i]) > 0 || len(p.deletes[i].removed) > 0 {
-			clear(dead)
-		}
-		hit, hitBy := newFileSet(), map[*file][]*file{}
-		for _, by := range slices.Concat(p.deletes[i].added, p.deletes[i].removed) {
-			for _, f := range victims[by] {
-				hit.add(f)
-				hitBy[f] = append(hitBy[f], by)
-			}
-		}
-		for _, f := range hit.list {
-			if !f.liveAt(i) || !f.liveAt(i+1) {
-				delete(dead, f)
-				continue
-			}
-			gone, back := p.flipped(i, f, hitBy[f], dead)
-			step.old, step.new = append(step.old, gone), append(step.new, back)
-		}
-		step.old, step.new = tidy(step.old), tidy(step.new)
-	}
-	return steps
-}
-
-// flipped returns the rows of a file that a step's delete files remove, and those that come back.
-// dead carries each file's deleted rows from step to step, so that a step costs only its own deletes.
-func (p *planner) flipped(step int, f *file, hitBy []*file, dead map[*file]*roaring.Bitmap) (gone, back span) {
-	gone, back = span{file: f, rows: roaring.New(), stays: true}, span{file: f, rows: roaring.New(), stays: true}
-	if len(p.deletes[step].removed) > 0 || len(p.passed[step]) > 0 {
-		before, after := f.deadAt(step), f.deadAt(step+1)
-		gone.rows, back.rows = roaring.AndNot(after, before), roaring.AndNot(before, after)
-		return gone, back
-	}
-	if dead[f] == nil {
-		dead[f] = f.deadAt(step)
-	}
-	gone.keysGone = true
-	for _, by := range hitBy {
-		for position := range f.kills[by].Iterate { // a union would copy all the rows that are dead already
-			if dead[f].CheckedAdd(position) {
-				gone.rows.Add(position)
-			}
-		}
-		gone.keysGone = gone.keysGone && p.deletesKeys(step, by)
-	}
-	return gone, back
-}
-
-func liveSpans(files []*file, state int) []span {
-	spans := wholeSpans(files)
-	for i, f := range files {
-		if len(f.kills) > 0 {
-			spans[i].rows = roaring.Flip(f.deadAt(state), 0, uint64(f.Rows))
-		}
-	}
-	return spans
 }

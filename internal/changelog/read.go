@@ -3,6 +3,7 @@ package changelog
 import (
 	"context"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -42,6 +43,8 @@ type found struct {
 	keys []rowhash.Hash
 	// loan holds its memory until it is delivered.
 	loan *columnar.Loan
+	// taken, if set, is closed when its turn has come.
+	taken chan struct{}
 }
 
 // encoding waits for a chunk's encoder, and returns what delivers it.
@@ -139,14 +142,47 @@ func (r *reader) narrow(ctx context.Context) error {
 // chunks yields the events from the request's cursor on, in order.
 func (r *reader) chunks(ctx context.Context, yield func(found) error) error {
 	first, leaves := min(r.request.Resume.Step, len(r.order)), countLeaves(r.whole.fields)
+	var coming []candidates
 	for _, ordinal := range r.order[first:] {
-		r.expect(r.steps[ordinal])
+		coming = append(coming, r.steps[ordinal])
 	}
-	fair := r.memory.work() / int64(max(1, min(len(r.order)-first, runtime.GOMAXPROCS(0)+1)))
-	room := quota{total: r.memory.work(), most: r.width, weight: func(task int) int64 { return r.steps[r.order[first+task]].bytes(leaves, fair) }}
-	return ordered(ctx, len(r.order)-first, room, func(ctx context.Context, task int, yield func(found) error) error {
-		return r.step(ctx, first+task, room.share(task), yield)
-	}, yield)
+	if err := r.expect(ctx, coming); err != nil {
+		return err
+	}
+	fair := r.memory.work() / int64(max(1, min(len(coming), runtime.GOMAXPROCS(0)+1)))
+	// Small steps run far ahead, so that the cores stay busy while the sink commits.
+	const window = 64
+	room := quota{total: r.memory.work(), most: r.width, window: window, weight: func(task int) int64 {
+		step := coming[task]
+		if slices.ContainsFunc(step.old, func(s span) bool { return !s.keysGone }) { // it may have to search the table
+			return max(step.bytes(leaves, fair), r.memory.work()/int64(r.width))
+		}
+		return step.bytes(leaves, fair)
+	}}
+	return ordered(ctx, len(coming), room, func(ctx context.Context, task int, yield func(found) error) error {
+		memory := room.share(task)
+		return r.step(ctx, first+task, memory, func(next found) error {
+			if next.Bytes <= memory {
+				return yield(next)
+			}
+			// Its rows are larger than the step's files let on. Such steps must not pile up.
+			next.taken = make(chan struct{})
+			if err := yield(next); err != nil {
+				return err
+			}
+			select {
+			case <-next.taken:
+				return nil
+			case <-ctx.Done():
+				return context.Cause(ctx)
+			}
+		})
+	}, func(next found) error {
+		if next.taken != nil {
+			close(next.taken)
+		}
+		return yield(next)
+	})
 }
 
 // bytes is the memory to run a step with. It would like room to compare all its rows, but

@@ -210,6 +210,9 @@ func (w *writer) judgeResume(request changelog.Request, want []event) {
 		if !errors.Is(err, errStop) {
 			check(w.t, err)
 		}
+		// A cursor holds in a batch that starts later, too.
+		passed := w.random.IntN(request.Resume.Step + 1)
+		request.Steps, request.BaseVersion, request.Resume.Step = request.Steps[passed:], request.BaseVersion+int64(passed), request.Resume.Step-passed
 	}
 	same(w.t, "resumed", events, want)
 }

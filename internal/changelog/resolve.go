@@ -26,39 +26,6 @@ type verdict struct {
 	updates *roaring.Bitmap
 }
 
-// positions collects some of a file's rows. They come in no order, which a compressed bitmap takes
-// slowly, so they are listed while they are few, and then get a bit each.
-type positions struct {
-	few  []uint32
-	bits []uint64
-}
-
-func (p *positions) add(position uint32, of *file) {
-	if p.bits != nil {
-		p.bits[position/64] |= 1 << (position % 64)
-		return
-	}
-	if p.few = append(p.few, position); int64(len(p.few)) > of.Rows/256 {
-		few := p.few
-		p.few, p.bits = nil, make([]uint64, of.Rows/64+1)
-		for _, position := range few {
-			p.add(position, of)
-		}
-	}
-}
-
-// set is nil if there are none.
-func (p positions) set() *roaring.Bitmap {
-	switch {
-	case p.bits != nil:
-		return roaring.FromDense(p.bits, true)
-	case p.few != nil:
-		slices.Sort(p.few)
-		return roaring.BitmapOf(p.few...)
-	}
-	return nil
-}
-
 func (o *outcome) drop(p place) {
 	v := &o.verdicts[p.span()]
 	v.dropped.add(p.position(), v.file)

@@ -145,22 +145,32 @@ func (d *decoder) isKey(fieldIDs []int) bool {
 // smallRows is the size of a file that costs more to open twice than to keep.
 const smallRows = 4096
 
-// expect notes the uses of a step, before any is read.
-func (d *decoder) expect(step candidates) {
-	for _, s := range step.spans() {
-		f := s.file
-		first := f.uses.Add(1) == 1
-		readTwice := len(step.old) > 0 && len(step.new) > 0 || d.keyed() && (s.count() <= smallRows || d.filter != nil)
-		f.worth = f.worth || !first || readTwice && !s.knowsAll()
-		switch {
-		case s.rows == nil || f.early:
-			f.wanted = nil
-		case first:
-			f.wanted = s.rows.Clone()
-		case f.wanted != nil:
-			f.wanted.Or(s.rows)
+// expect notes the uses of some steps, before any is read. It decodes the rows that several
+// of them delete from one file, for all such files side by side. Left to the steps, all would wait for the same one.
+func (d *decoder) expect(ctx context.Context, steps []candidates) error {
+	var shared []*file
+	parts := map[*file][]*roaring.Bitmap{}
+	for _, step := range steps {
+		for _, s := range step.spans() {
+			f := s.file
+			uses := f.uses.Add(1)
+			readTwice := len(step.old) > 0 && len(step.new) > 0 || d.keyed() && (s.count() <= smallRows || d.filter != nil)
+			f.worth, parts[f] = f.worth || uses > 1 || readTwice && !s.knowsAll(), append(parts[f], s.rows)
+			if uses == 2 && s.stays && !s.knowsAll() {
+				shared = append(shared, f)
+			}
 		}
 	}
+	for f, rows := range parts {
+		if !f.early && !slices.Contains(rows, nil) {
+			f.wanted = union(rows, f)
+		}
+	}
+	room := d.scans(d.memory.work(), d.whole.fields, func(i int) *file { return shared[i] })
+	return parallel(ctx, len(shared), room, func(ctx context.Context, i int) error {
+		_, err := d.settle(ctx, shared[i])
+		return err
+	})
 }
 
 // finish ends the uses of a step.

@@ -167,7 +167,8 @@ type Commit struct {
 type Writer interface {
 	// Encode is a changelog.Encoder.
 	Encode(chunk *changelog.Chunk) (deliver func() error)
-	// Flush waits until every delivered event is durable. The writer can then take more.
+	// Flush waits until every delivered event is durable. The writer can then take more,
+	// and that of a log even after a Complete commit.
 	Flush() ([]Receipt, error)
 	// Close abandons what was not flushed.
 	Close()

@@ -69,6 +69,8 @@ type Step struct {
 	// Reason says why a rebuild is needed.
 	Reason string
 	Batch  record.Batch
+	// Later are batches that will follow this one, and are worth reading with it.
+	Later []record.Batch
 }
 
 // Next returns the step to take, or the fault that keeps the sync from taking any.
@@ -111,8 +113,8 @@ func Next(s Situation) (Step, error) {
 		p.Built = s.Built()
 		return Step{Action: Reshape, Progress: p}, nil
 	case p.Export || p.Checkpoint != s.Target:
-		batch, err := s.nextBatch(refused)
-		return Step{Action: Write, Progress: p, Batch: batch}, err
+		batch, rest, err := s.nextBatch(refused)
+		return Step{Action: Write, Progress: p, Batch: batch, Later: s.later(batch, rest)}, err
 	case p.Unpublished:
 		return Step{Action: Finish, Progress: p}, nil
 	default:
@@ -144,14 +146,15 @@ func (s Situation) extendBatch() Step {
 }
 
 // nextBatch leads from the checkpoint towards the target. With whole, it is one step to there.
-func (s Situation) nextBatch(whole bool) (b record.Batch, err error) {
+// rest are the steps from its end to the target.
+func (s Situation) nextBatch(whole bool) (b record.Batch, rest []changelog.Step, err error) {
 	d, p := s.Record.Definition, s.Record.Progress
 	if !s.Table.Has(s.Target) {
-		return b, ErrNoSnapshot.Errorf("Snapshot %s of %s, which the plan showed, has expired since. Plan again.", s.Target, d.Table)
+		return b, nil, ErrNoSnapshot.Errorf("Snapshot %s of %s, which the plan showed, has expired since. Plan again.", s.Target, d.Table)
 	}
 	layout, err := s.OldLayout()
 	if err != nil {
-		return b, err
+		return b, nil, err
 	}
 	log := s.Sink.Traits().Log
 	b = record.Batch{BaseVersion: p.Version, KeysSuffice: !log}
@@ -164,10 +167,11 @@ func (s Situation) nextBatch(whole bool) (b record.Batch, err error) {
 		b.Steps = []changelog.Step{{From: p.Checkpoint, To: s.Target}}
 	default:
 		if b.Steps, err = changelog.Steps(s.Table.Table, p.Checkpoint, s.Target); err != nil {
-			return b, err
+			return b, nil, err
 		}
 		b.Steps = changelog.Bridge(s.Table.Iceberg.Metadata(), b.Steps, layout.Shape)
-		b.Steps = b.Steps[:min(int64(len(b.Steps)), d.MaxSnapshots)]
+		size := min(int64(len(b.Steps)), d.MaxSnapshots)
+		b.Steps, rest = b.Steps[:size], b.Steps[size:]
 		if d.NetChanges {
 			b.Steps, b.BaseVersion = []changelog.Step{{From: p.Checkpoint, To: b.End()}}, b.LastVersion()-1
 		}
@@ -175,5 +179,37 @@ func (s Situation) nextBatch(whole bool) (b record.Batch, err error) {
 	if shards := s.shards(b); shards > 1 {
 		b.Split(shards, p.Fence, log)
 	}
-	return b, nil
+	return b, rest, nil
+}
+
+// later makes batches of the steps that follow one, for as long as they are small. A log's backlog is
+// then planned once, and read on while each batch is committed. Other sinks are slower than the reader.
+func (s Situation) later(first record.Batch, rest []changelog.Step) (batches []record.Batch) {
+	const mostFiles, mostRows = 5000, 1_000_000
+	d := s.Record.Definition
+	if len(rest) == 0 || !s.Sink.Traits().Log || s.Sharded || d.NetChanges || d.RetainCheckpoint {
+		return nil
+	}
+	var total size
+	small := func(steps []changelog.Step) bool {
+		for _, step := range steps {
+			to := s.Table.snapshot(step.To)
+			total.files++ // if its summary counts none
+			total.add(to, "added-data-files", "", "added-records")
+			total.add(to, "added-delete-files", "", "added-equality-deletes")
+			total.add(to, "deleted-data-files", "", "added-position-deletes")
+		}
+		return total.files <= mostFiles && total.rows <= mostRows
+	}
+	if !small(first.Steps) {
+		return nil
+	}
+	version := first.LastVersion()
+	for steps := range slices.Chunk(rest, len(first.Steps)) {
+		if !small(steps) {
+			break
+		}
+		batches, version = append(batches, record.Batch{Steps: steps, BaseVersion: version}), version+int64(len(steps))
+	}
+	return batches
 }

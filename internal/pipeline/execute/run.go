@@ -50,6 +50,8 @@ type Run struct {
 
 	// prepared is the generation and fence that the sink was last readied for.
 	prepared [2]int64
+	// oneByOne means that a read of several batches has failed.
+	oneByOne bool
 }
 
 func (r *Run) sink() sink.Sink { return r.Pipeline.Sink }
@@ -121,7 +123,7 @@ func (r *Run) take(ctx context.Context, step decide.Step) error {
 		next.Built = step.Progress.Built
 		return r.commit(target, sink.Commit{Old: &old}, next)
 	case decide.Write:
-		return r.write(ctx, target, step.Batch)
+		return r.write(ctx, target, step.Batch, step.Later...)
 	default:
 		return nil
 	}

@@ -1,6 +1,7 @@
 package file_test
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -8,10 +9,12 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/lakeform/terraform-provider-iceberg/internal/changelog"
 	"github.com/lakeform/terraform-provider-iceberg/internal/changelog/shape"
 	"github.com/lakeform/terraform-provider-iceberg/internal/pipeline"
+	"github.com/lakeform/terraform-provider-iceberg/internal/pipeline/lease"
 	"github.com/lakeform/terraform-provider-iceberg/internal/sink"
 	"github.com/lakeform/terraform-provider-iceberg/internal/sink/file"
 	"github.com/lakeform/terraform-provider-iceberg/internal/sink/sinktest"
@@ -181,6 +184,45 @@ func TestBatchesVersionsAndNetChanges(t *testing.T) {
 		sinktest.Same(t, "events", story(t, b.Address, 2), want)
 		sinktest.Same(t, "batches with nothing to do", b.Sync(stages[1]).Batches, 0)
 	}
+}
+
+// stopper is an Observer that interrupts a run at its nth chunk.
+type stopper struct {
+	pipeline.Unobserved
+	n    *int
+	stop func()
+}
+
+func (s stopper) Progress(float64) {
+	if *s.n--; *s.n == 0 {
+		s.stop()
+	}
+}
+
+func TestABacklogIsReadAtOnceButCommittedInBatches(t *testing.T) {
+	t.Parallel()
+	stages := sinktest.Play(t, `t.append(orders([1]))`, "for n in range(2, 7): t.append(orders([n]))")
+	const want = "insert 2 v2 #0, insert 3 v3 #1, insert 4 v4 #0, insert 5 v5 #1, insert 6 v6 #0"
+	behind := func() *sinktest.Bed {
+		b := sinktest.NewBed(t, onDisk(t))
+		b.Definition.MaxSnapshots = 2
+		b.Apply(stages[0])
+		return b
+	}
+	for chunks := 1; chunks < 5; chunks++ {
+		b := behind()
+		ctx, stop := context.WithCancel(t.Context())
+		first, err := lease.New(pipeline.New(b.Sink, stages[1], pipeline.Options{Grace: time.Hour, Observer: stopper{n: new(chunks), stop: stop}})).Sync(ctx, lease.Call{})
+		sinktest.MustBe(t, err, context.Canceled)
+		sinktest.Same(t, "batches", first.Batches+b.Sync(stages[1]).Batches, 3)
+		sinktest.Same(t, fmt.Sprint("events with a stop after ", chunks), story(t, b.Address, 1), want)
+	}
+
+	// A fault in the last batch does not hold up the others.
+	b := behind()
+	testbed.Must(t, os.Remove(strings.TrimPrefix(stages[1].Table.CurrentSnapshot().ManifestList, "file://")))
+	b.Fails(stages[1], changelog.ErrFile)
+	sinktest.Same(t, "events before a fault", story(t, b.Address, 1), strings.TrimSuffix(want, ", insert 6 v6 #0"))
 }
 
 func TestRestating(t *testing.T) {

@@ -8,7 +8,7 @@ package startup
 var room = make([]byte, roomBytes)
 
 // roomBytes is a variable so that the compiler leaves room on the heap.
-var roomBytes = 12 << 20
+var roomBytes = 28 << 20
 
 // Done lets the collector go by the program's own memory from now on.
 func Done() { room = nil }

@@ -1,14 +1,21 @@
-// Package startup keeps the garbage collector from running while the program's libraries
-// set themselves up, which saves a quarter of its start-up time.
+// Package startup readies the heap before the program's libraries set themselves up. A short
+// run otherwise spends a third of its time on early collections and on first touches of memory.
 //
-// It must import nothing: that is what has it initialised before them.
+// It must import no more than runtime and syscall: that is what has it initialised before them.
 package startup
 
-// room counts as live, so the collector waits for as much again. It is never touched, and takes no memory.
-var room = make([]byte, roomBytes)
+import "runtime"
 
-// roomBytes is a variable so that the compiler leaves room on the heap.
-var roomBytes = 28 << 20
+// room counts as live, so the collector waits for as much again. It is never touched, and takes no memory.
+var room []byte
+
+func init() {
+	const firstBytes, roomBytes = 64 << 20, 32 << 20
+	first := make([]byte, firstBytes)
+	room = make([]byte, roomBytes)
+	preferHugePages(first)
+	runtime.GC() // first is now the lowest free part of the heap, and so the next to be used
+}
 
 // Done lets the collector go by the program's own memory from now on.
 func Done() { room = nil }

@@ -1,6 +1,7 @@
 package decide
 
 import (
+	"cmp"
 	"strconv"
 
 	"github.com/apache/iceberg-go/table"
@@ -24,7 +25,7 @@ func (s *size) add(snapshot *table.Snapshot, files, bytes, rows string) {
 		return
 	}
 	number := func(name string) int64 {
-		n, _ := strconv.ParseInt(snapshot.Summary.Properties[name], 10, 64) // one that is left out counts as 0
+		n, _ := strconv.ParseInt(cmp.Or(snapshot.Summary.Properties[name], "0"), 10, 64)
 		return max(n, 0)
 	}
 	s.files, s.bytes, s.rows = s.files+number(files), s.bytes+number(bytes), s.rows+number(rows)

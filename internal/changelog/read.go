@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/apache/iceberg-go/table"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/lakeform/terraform-provider-iceberg/internal/changelog/rowhash"
 	"github.com/lakeform/terraform-provider-iceberg/internal/format/columnar"
@@ -41,8 +42,9 @@ type reader struct {
 type found struct {
 	*Chunk
 	keys []rowhash.Hash
-	// loan holds its memory until it is delivered.
+	// loan keeps the held bytes of its columns until it is delivered. A filter may have left few of their rows.
 	loan *columnar.Loan
+	held int64
 	// taken, if set, is closed when its turn has come.
 	taken chan struct{}
 }
@@ -64,19 +66,23 @@ func (b *Batch) Read(ctx context.Context, encode Encoder) (Stats, error) {
 	}
 	inner, cancel := context.WithCancel(ctx)
 	var running sync.WaitGroup
-	encodings := produce(inner, &running, func(yield func(encoding) error) error {
-		return r.chunks(inner, func(next found) error {
-			if !r.admit(next) {
-				next.loan.Release()
-				return nil
-			}
-			return yield(background(&running, func() func() error {
-				write := encode(next.Chunk)
-				return func() error {
-					defer next.loan.Release()
-					return write()
+	// Few large chunks wait for the sink, or many small ones, so that a commit does not stall the reader.
+	const largeBytes, mostSmall = 1 << 20, 256
+	waiting := semaphore.NewWeighted(int64(lookahead()+2) * largeBytes)
+	encodings := &stream[encoding]{items: make(chan encoding, mostSmall)}
+	running.Go(func() {
+		encodings.fill(inner, func(yield func(encoding) error) error {
+			return r.chunks(inner, func(next found) error {
+				weight := min(next.held, largeBytes)
+				if !r.admit(next) {
+					next.loan.Release()
+					return nil
 				}
-			}))
+				if err := waiting.Acquire(inner, weight); err != nil {
+					return context.Cause(inner)
+				}
+				return yield(next.encode(&running, encode, func() { waiting.Release(weight) }))
+			})
 		})
 	})
 	err := deliver(ctx, encodings)
@@ -88,6 +94,24 @@ func (b *Batch) Read(ctx context.Context, encode Encoder) (Stats, error) {
 		r.stats.DuplicateKeys += r.seen.duplicates
 	}
 	return r.stats, interrupted(ctx, err)
+}
+
+// encode starts on a chunk, and calls done once that is delivered.
+func (next found) encode(running *sync.WaitGroup, encode Encoder, done func()) encoding {
+	const fewBytes = 64 << 10 // encoded in less time than it takes to hand them over
+	work := func() func() error {
+		write := encode(next.Chunk)
+		return func() error {
+			defer done()
+			defer next.loan.Release()
+			return write()
+		}
+	}
+	if next.Bytes > fewBytes {
+		return background(running, work)
+	}
+	write := work()
+	return func() (func() error, error) { return write, nil }
 }
 
 func deliver(ctx context.Context, encodings *stream[encoding]) error {
@@ -150,7 +174,7 @@ func (r *reader) chunks(ctx context.Context, yield func(found) error) error {
 		return err
 	}
 	fair := r.memory.work() / int64(max(1, min(len(coming), runtime.GOMAXPROCS(0)+1)))
-	// Small steps run far ahead, so that the cores stay busy while the sink commits.
+	// Small steps run far ahead, so that no core waits for a turn.
 	const window = 64
 	room := quota{total: r.memory.work(), most: r.width, window: window, weight: func(task int) int64 {
 		step := coming[task]
@@ -162,7 +186,7 @@ func (r *reader) chunks(ctx context.Context, yield func(found) error) error {
 	return ordered(ctx, len(coming), room, func(ctx context.Context, task int, yield func(found) error) error {
 		memory := room.share(task)
 		return r.step(ctx, first+task, memory, func(next found) error {
-			if next.Bytes <= memory {
+			if next.held <= memory/int64(lookahead()) {
 				return yield(next)
 			}
 			// Its rows are larger than the step's files let on. Such steps must not pile up.
@@ -224,7 +248,7 @@ func (r *reader) step(ctx context.Context, turn int, memory int64, yield func(fo
 		}
 		return r.views(ctx, parts[i].span, needValues, func(v view) error {
 			v.Retain()
-			next := found{Chunk: parts[i].chunk(v), loan: v.Loan}
+			next := found{Chunk: parts[i].chunk(v), loan: v.Loan, held: v.Bytes}
 			next.Stamp, next.Shape = stamp, r.request.Shape
 			next.Next = Cursor{turn, parts[i].offset + int64(v.Positions[v.index(v.len()-1)]) + 1, resume.AllDecoded}
 			share := float64(r.before[turn+1]-r.before[turn]) * float64(next.Next.Row) / float64(fileRows)

@@ -11,6 +11,7 @@ var room []byte
 
 func init() {
 	const firstBytes, roomBytes = 64 << 20, 32 << 20
+	runtime.MemProfileRate = 0 // a library links the profiler, which nothing here reads
 	first := make([]byte, firstBytes)
 	room = make([]byte, roomBytes)
 	preferHugePages(first)

@@ -6,7 +6,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// bypassCache has writes of whole blocks go straight to the disk, or ends that. Copying a
+// bypassCache has aligned writes go straight to the disk, or ends that. Copying a
 // large export into the page cache costs as much as reading it, and evicts the table's files.
 func bypassCache(file *os.File, on bool) {
 	flags := 0

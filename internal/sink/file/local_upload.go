@@ -11,8 +11,9 @@ const (
 	// Go aligns a block of this size to a page, as bypassCache needs.
 	blockSize      = 1 << 20
 	blocksInFlight = 4
-	// cachedBytes is how much of a file goes through the page cache. A small one is likely to be read at once.
-	cachedBytes = 4 * blockSize
+	// directBytes is the least that is written past the page cache, and the multiple in which it is.
+	// A follower's small files stay in the cache, for their readers.
+	directBytes = 128 << 10
 	// writeBack is how many bytes pass between the syncs that run beside the writes.
 	writeBack = 8 << 20
 )
@@ -35,12 +36,9 @@ func newLocalUpload(file *os.File) *localUpload {
 	dirty := make(chan struct{}, 1)
 	p.workers.Go(func() {
 		defer close(dirty)
-		size, written := 0, 0
+		written := 0
 		for block := range p.full {
-			if size += len(block); size > cachedBytes {
-				bypassCache(file, len(block) == blockSize)
-			}
-			if _, err := file.Write(block); err != nil {
+			if err := p.writeOut(block); err != nil {
 				fail(err)
 			}
 			blocks.Put((*[blockSize]byte)(block[:blockSize]))
@@ -58,6 +56,21 @@ func newLocalUpload(file *os.File) *localUpload {
 		}
 	})
 	return p
+}
+
+// writeOut takes a whole block, or the file's last.
+func (p *localUpload) writeOut(block []byte) error {
+	direct := len(block) - len(block)%directBytes
+	for i, part := range [][]byte{block[:direct], block[direct:]} {
+		if len(part) == 0 {
+			continue
+		}
+		bypassCache(p.file, i == 0)
+		if _, err := p.file.Write(part); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (p *localUpload) Write(data []byte) (int, error) {

@@ -83,6 +83,10 @@ type keyHistory struct {
 func (h *keyHistory) note(key rowhash.Hash, op Op, last bool) (superseded bool) {
 	number := h.number(key)
 	if number < 0 {
+		if len(h.ops) == h.most && !h.newestFirst { // it only warns, and does so for the latest keys
+			clear(h.slots)
+			h.keys, h.ops = h.keys[:0], h.ops[:0]
+		}
 		if !last && len(h.ops) < h.most {
 			h.add(key)
 			h.ops = append(h.ops, op)

@@ -131,7 +131,7 @@ func deliver(ctx context.Context, encodings *stream[encoding]) error {
 }
 
 // watchedKeys bounds a history that only warns, so that it stays in the processor's cache.
-const watchedKeys = 1 << 15
+const watchedKeys = 1 << 14
 
 func newReader(b *Batch, cache *Cache) *reader {
 	r := &reader{Batch: b, keyFinder: newKeyFinder(b.decoder, b.history, cache), before: []int64{0}}

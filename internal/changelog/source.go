@@ -19,12 +19,13 @@ const ErrFile fault.Kind = "Can't read a table file"
 
 // source is the table's files.
 type source struct {
-	metadata table.Metadata
-	store    *fetch.Store
-	memory   budget
-	width    int
-	specs    map[int]iceberg.PartitionSpec
-	mapping  iceberg.NameMapping
+	metadata    table.Metadata
+	store       *fetch.Store
+	memory      budget
+	width       int
+	specs       map[int]iceberg.PartitionSpec
+	mapping     iceberg.NameMapping
+	projections datafile.Projections
 	// unpartitioned holds the specs whose equality deletes apply to every partition.
 	unpartitioned map[int]bool
 }
@@ -96,7 +97,7 @@ func (s *source) scan(ctx context.Context, f *file, fields []iceberg.NestedField
 	defer content.Close()
 	named := func(err error) error { return unreadable(ctx, f.Path, err) }
 	reader, err := datafile.Open(content, datafile.Request{
-		Format: f.Format, Fields: fields, Rows: rows, Count: f.Rows, Mapping: s.mapping, Constants: s.constants(f),
+		Format: f.Format, Fields: fields, Rows: rows, Count: f.Rows, Mapping: s.mapping, Constants: s.constants(f), Projections: &s.projections,
 	})
 	if err != nil {
 		return named(err)

@@ -29,6 +29,8 @@ type Request struct {
 	Mapping iceberg.NameMapping
 	// Constants are identity partition values by source id, for columns whose id the file lacks.
 	Constants map[int][]byte
+	// Projections, if set, is shared by requests that have the same Mapping, and whose Fields never change.
+	Projections *Projections
 }
 
 // Batch is some rows of a file.
@@ -69,11 +71,12 @@ func Open(source columnar.Source, request Request) (_ *Reader, err error) {
 	if r.format, err = openFormat(source, request); err != nil {
 		return nil, err
 	}
-	pick := columnar.Pick{}
-	if r.convert, err = project(r.format.fields(), request, pick, &r.failure); err != nil {
+	p, err := request.Projections.of(r.format.fields(), request, &r.failure)
+	if err != nil {
 		return nil, err
 	}
-	return r, r.format.start(pick)
+	r.convert = p.convert
+	return r, r.format.start(p.pick)
 }
 
 // Next returns the next rows, or io.EOF.

@@ -25,11 +25,12 @@ type Table struct {
 
 // View wraps a load of a table.
 func View(tbl *table.Table) *Table {
-	return &Table{Table: refs.View(tbl), Schema: tbl.Schema(), snapshots: sync.OnceValue(func() map[refs.ID]*table.Snapshot {
-		all := tbl.Metadata().Snapshots()
+	view := refs.View(tbl)
+	return &Table{Table: view, Schema: tbl.Schema(), snapshots: sync.OnceValue(func() map[refs.ID]*table.Snapshot {
+		all := view.Snapshots()
 		byID := make(map[refs.ID]*table.Snapshot, len(all))
-		for i := range all {
-			byID[refs.ID(all[i].SnapshotID)] = &all[i]
+		for _, snapshot := range all {
+			byID[refs.ID(snapshot.SnapshotID)] = snapshot
 		}
 		return byID
 	})}

@@ -9,8 +9,8 @@ import (
 
 const (
 	// Go aligns a block of this size to a page, as bypassCache needs.
-	blockSize      = 1 << 20
-	blocksInFlight = 4
+	blockSize      = 512 << 10
+	blocksInFlight = 8
 	// directBytes is the least that is written past the page cache, and the multiple in which it is.
 	// A follower's small files stay in the cache, for their readers.
 	directBytes = 128 << 10

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"sync"
 
@@ -135,11 +136,22 @@ func (f *File) Open(ctx context.Context) (Reader, error) {
 		return localReader{file, file, info.Size()}, nil
 	}
 	defer file.Close()
-	content := make([]byte, info.Size())
-	if _, err := io.ReadFull(file, content); err != nil {
+	content := smallFiles.Get().(*smallFile)
+	content.data = slices.Grow(content.data[:0], int(info.Size()))[:info.Size()]
+	if _, err := io.ReadFull(file, content.data); err != nil {
 		return nil, fmt.Errorf("it shrank while it was read: %w", err)
 	}
-	return localReader{bytes.NewReader(content), io.NopCloser(nil), info.Size()}, nil
+	return localReader{bytes.NewReader(content.data), content, info.Size()}, nil
+}
+
+// smallFile is a buffer that is used again once its reader is closed.
+type smallFile struct{ data []byte }
+
+var smallFiles = sync.Pool{New: func() any { return new(smallFile) }}
+
+func (f *smallFile) Close() error {
+	smallFiles.Put(f)
+	return nil
 }
 
 type localReader struct {

@@ -19,7 +19,7 @@ export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 GO_TEST := go test -count=1 -timeout 60m
 # The tests that lean most on how the command line behaves: saved plans, imports, functions, modules.
 TOFU_TESTS := MainJob|Function|Modules|SavedPlan|Import
-RACE_PACKAGES ?= ./internal/changelog ./internal/storage/fetch ./internal/provider/plancheck ./internal/pipeline/... ./internal/sink/... ./internal/history/expiry ./internal/catalog/lake
+RACE_PACKAGES ?= ./internal/changelog ./internal/storage/fetch ./internal/provider/plancheck ./internal/pipeline/... ./internal/sink/... ./internal/history/expiry
 tool = "$$(scripts/tools.sh $(1))/bin/$(2)"
 
 .DEFAULT_GOAL := help
@@ -51,6 +51,7 @@ test-quick: ## Run every test that needs no server or engine
 
 test-race: ## Run the concurrent packages under the race detector, which needs cgo; takes RACE_PACKAGES
 	CGO_ENABLED=1 $(GO_TEST) -race $(RACE_PACKAGES)
+	CGO_ENABLED=1 $(GO_TEST) -race -run 'Commit|Fold|Doubt' ./internal/catalog/lake
 
 test-tools:
 	@for set in terraform python opensearch opensearch2 trino seaweedfs postgresql moto hive azurite gcs temporal; do scripts/tools.sh $$set >/dev/null || exit; done

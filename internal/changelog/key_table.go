@@ -56,7 +56,7 @@ func (t *keyTable) add(key rowhash.Hash) (number int, isNew bool) {
 // so in a table that is larger than the processor's cache they halve the cost of what follows.
 //
 //go:noinline
-func warm(slots []uint32, keys []rowhash.Hash) (sum uint32) {
+func warm(slots []uint32, keys []rowhash.Hash) (sum uint32) { //nolint:unparam // with no result, the compiler would drop the reads
 	for _, key := range keys {
 		at, _ := bits.Mul64(key.B, uint64(len(slots)))
 		sum += slots[at]

@@ -65,7 +65,8 @@ func (l *leaf) begin(rows int) {
 	items := max(rows, l.lastItems+l.lastItems/16)
 	l.kept = vector{data: columnar.Take[byte](max(rows*l.node.width, min(l.lastSize+l.lastSize/16, 2*columnar.Budget)))[:0]}
 	if l.node.width == 0 {
-		l.kept.offsets = append(columnar.Take[uint32](min(items, columnar.Budget) + 1)[:0], 0)
+		l.kept.offsets = columnar.Take[uint32](min(items, columnar.Budget) + 1)[:1]
+		l.kept.offsets[0] = 0
 	}
 }
 

@@ -28,8 +28,8 @@ func fill(random *rand.Rand, value reflect.Value) {
 			fill(random, value.Index(i))
 		}
 	case value.Kind() == reflect.Struct:
-		for i := range value.NumField() {
-			fill(random, value.Field(i))
+		for _, field := range value.Fields() {
+			fill(random, field)
 		}
 	}
 }

@@ -40,7 +40,7 @@ var shreddings = []string{
 }
 
 func TestVariantsOfDuckDB(t *testing.T) {
-	dir, l := t.TempDir(), testbed.NewLocalLake(t)
+	dir := t.TempDir()
 	schema := parseSchema(t, `{"id": 1, "name": "v", "type": "variant"}`)
 	var want []string
 	values := ""
@@ -50,7 +50,7 @@ func TestVariantsOfDuckDB(t *testing.T) {
 	for i, shredding := range shreddings {
 		t.Run(shredding, func(t *testing.T) {
 			path := fmt.Sprintf("%s/%d", dir, i)
-			l.Python(fmt.Sprintf("import duckdb\nduckdb.sql(%q)", fmt.Sprintf(
+			testbed.NewLocalLake(t).Python(fmt.Sprintf("import duckdb\nduckdb.sql(%q)", fmt.Sprintf(
 				"COPY (FROM (VALUES %s) t(v)) TO '%s' (FORMAT parquet, FIELD_IDS {v: 1}, SHREDDING {v: '%s'})", values, path, shredding)))
 			request := Request{Count: int64(len(want))}
 			got, err := lines(openSource(t, path), schema, request)

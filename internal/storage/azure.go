@@ -2,18 +2,14 @@ package storage
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"io/fs"
-	"net/http"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/blob"
-	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/bloberror"
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/blockblob"
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/container"
 
@@ -24,17 +20,10 @@ import (
 // file in a folder such as at=10%3A30 that another engine wrote.
 type azure struct{ *container.Client }
 
-func azureError(err error) error {
-	if answer, ok := errors.AsType[*azcore.ResponseError](err); ok && answer.StatusCode == http.StatusNotFound {
-		return fmt.Errorf("%w: %w", fs.ErrNotExist, err)
-	}
-	return err
-}
-
 func (b azure) read(ctx context.Context, key string, offset, length int64) (io.ReadCloser, int64, error) {
 	reply, err := b.NewBlobClient(key).DownloadStream(ctx, &blob.DownloadStreamOptions{Range: blob.HTTPRange{Offset: offset, Count: max(0, length)}})
 	if err != nil {
-		return nil, 0, azureError(err)
+		return nil, 0, err
 	}
 	size := value(reply.ContentLength)
 	if _, whole, ranged := strings.Cut(value(reply.ContentRange), "/"); ranged {
@@ -45,7 +34,7 @@ func (b azure) read(ctx context.Context, key string, offset, length int64) (io.R
 
 func (b azure) stat(ctx context.Context, key string) (int64, time.Time, error) {
 	reply, err := b.NewBlobClient(key).GetProperties(ctx, nil)
-	return value(reply.ContentLength), value(reply.LastModified), azureError(err)
+	return value(reply.ContentLength), value(reply.LastModified), err
 }
 
 func (b azure) write(ctx context.Context, key string, data []byte, onlyNew bool) error {
@@ -54,10 +43,7 @@ func (b azure) write(ctx context.Context, key string, data []byte, onlyNew bool)
 		options.AccessConditions = &blob.AccessConditions{ModifiedAccessConditions: &blob.ModifiedAccessConditions{IfNoneMatch: new(azcore.ETagAny)}}
 	}
 	_, err := b.NewBlockBlobClient(key).UploadBuffer(ctx, data, options)
-	if bloberror.HasCode(err, bloberror.BlobAlreadyExists, bloberror.ConditionNotMet) {
-		return fs.ErrExist
-	}
-	return azureError(err)
+	return err
 }
 
 func (b azure) duplicate(ctx context.Context, from, to string) error {
@@ -74,19 +60,19 @@ func (b azure) duplicate(ctx context.Context, from, to string) error {
 	if err == nil && status != blob.CopyStatusTypeSuccess {
 		return fmt.Errorf("the copy ended as %q", status)
 	}
-	return azureError(err)
+	return err
 }
 
 func (b azure) remove(ctx context.Context, key string) error {
 	_, err := b.NewBlobClient(key).Delete(ctx, nil)
-	return azureError(err)
+	return err
 }
 
 func (b azure) list(ctx context.Context, prefix string) (keys []string, err error) {
 	for pages := b.NewListBlobsHierarchyPager("/", &container.ListBlobsHierarchyOptions{Prefix: &prefix}); pages.More(); {
 		page, err := pages.NextPage(ctx)
 		if err != nil {
-			return nil, azureError(err)
+			return nil, err
 		}
 		for _, folder := range value(page.Segment).BlobPrefixes {
 			keys = append(keys, value(folder.Name))

@@ -3,6 +3,7 @@ package storage
 import (
 	"errors"
 	"fmt"
+	"net/http"
 	"net/url"
 	"regexp"
 	"strings"
@@ -10,7 +11,6 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 	iceio "github.com/apache/iceberg-go/io"
 	"github.com/aws/smithy-go"
-	"gocloud.dev/gcerrors"
 
 	"github.com/lakeform/terraform-provider-iceberg/internal/base/fault"
 )
@@ -39,19 +39,16 @@ func cause(err error) string {
 
 var blobPrefix = regexp.MustCompile(`blob \(key ".*?"\) \(code=\w+\): `)
 
-func lacksBucket(err error) bool {
-	text := err.Error()
-	return strings.Contains(text, "NoSuchBucket") || strings.Contains(text, "ContainerNotFound")
-}
-
-func advice(scheme, authority string, err error) string {
-	switch {
+func advice(verb, scheme, authority string, err error) string {
+	switch reply := answerIn(err); {
 	case errors.Is(err, iceio.ErrIOSchemeNotFound):
 		return "Set warehouse, or the table's location, to a file://, s3://, gs:// or abfss:// address."
 	case errors.Is(err, errSilent):
 		return "Check the store's endpoint in properties, and the way to it. If it is only slow, raise request_timeout."
-	case lacksBucket(err) || gcerrors.Code(err) == gcerrors.NotFound:
+	case reply.lacksBucket(verb):
 		return fmt.Sprintf("The bucket %q does not exist. Create it, or correct warehouse.", authority)
+	case isS3(scheme) && reply.status == http.StatusMovedPermanently:
+		return fmt.Sprintf("The bucket %q is in another region. Set s3.region in properties, or AWS_REGION, to the bucket's region.", authority)
 	case isS3(scheme):
 		return "Check s3.endpoint, s3.region, s3.access-key-id and s3.secret-access-key in properties, or the AWS variables, and the bucket in warehouse."
 	case scheme == "gs":

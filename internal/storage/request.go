@@ -60,13 +60,13 @@ func (f FS) request(verb, location string, do func(context.Context, attempt) err
 			return err
 		case errors.Is(err, fs.ErrExist):
 			return &fs.PathError{Op: verb, Path: location, Err: fs.ErrExist}
-		case bucket != nil && errors.Is(err, fs.ErrNotExist) && !lacksBucket(err) && verb != "write" && verb != "list":
+		case bucket != nil && answerIn(err).lacksObject(verb):
 			return &fs.PathError{Op: verb, Path: location, Err: fs.ErrNotExist}
 		case broken && tries < mostTries:
 		case !broken && refused == nil && f.access.renew != nil:
 			refused = held
 		default:
-			help := advice(scheme, authority, err)
+			help := advice(verb, scheme, authority, err)
 			if held.refusal != nil {
 				help += "\n\nThe catalog was asked for credentials, and refused. " + held.refusal.Error()
 			}
@@ -119,6 +119,10 @@ func (f FS) write(location string, data []byte, onlyNew bool) error {
 	const bytesPerTimeout = 4 << 20 // an upload shows no progress, so a large one gets more time
 	return f.request("write", location, func(ctx context.Context, a attempt) error {
 		a.silence.Reset(a.timeout * time.Duration(1+len(data)/bytesPerTimeout))
-		return a.bucket.write(ctx, a.key, data, onlyNew)
+		err := a.bucket.write(ctx, a.key, data, onlyNew)
+		if onlyNew && answerIn(err).nameTaken() {
+			return fs.ErrExist
+		}
+		return err
 	})
 }

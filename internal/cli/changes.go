@@ -131,8 +131,7 @@ func awaitChange(ctx context.Context, catalog fleet.Catalog, known *table.Table,
 		case err != nil:
 		case tbl.Metadata().TableUUID() != known.Metadata().TableUUID():
 			return nil, pipeline.ErrOtherTable.Errorf("%s was dropped and made again, so its changes can't be followed. Start again without --from.", dotted.Name(known.Identifier()))
-		case tbl.MetadataLocation() != known.MetadataLocation(),
-			tbl.Metadata().LastUpdatedMillis() != known.Metadata().LastUpdatedMillis(): // some catalogs keep one location for all versions
+		case fleet.Changed(known, tbl):
 			return tbl, nil
 		}
 	}

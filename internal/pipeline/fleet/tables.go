@@ -18,6 +18,12 @@ type Catalog interface {
 	Poll(ctx context.Context, name dotted.Name, known *table.Table) (*table.Table, error)
 }
 
+// Changed reports whether a table had a commit between two polls. Some catalogs keep one
+// metadata location for all of a table's versions.
+func Changed(before, after *table.Table) bool {
+	return before.MetadataLocation() != after.MetadataLocation() || before.Metadata().LastUpdatedMillis() != after.Metadata().LastUpdatedMillis()
+}
+
 // Pause is how long to wait before the next look at a table that last changed so long ago.
 // A busy table is looked at often, and a quiet one at the poll interval.
 func Pause(interval, sinceChange time.Duration) time.Duration {
@@ -85,7 +91,7 @@ func (all *watchers) watch(ctx context.Context, name dotted.Name, w *watcher) {
 	for woken := time.Now(); ctx.Err() == nil; {
 		started, first := time.Now(), w.table == nil && w.err == nil
 		tbl, err := all.catalog.Poll(ctx, name, known)
-		isNew := err == nil && (known == nil || tbl.MetadataLocation() != known.MetadataLocation())
+		isNew := err == nil && (known == nil || Changed(known, tbl))
 		if isNew && known != nil {
 			changed = started
 		}

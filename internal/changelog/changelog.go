@@ -96,6 +96,8 @@ type Chunk struct {
 	// Their memory is used again once the chunk has been delivered.
 	Columns []arrow.Array
 	Events  []Event
+	// Counts has the number of Events of each operation.
+	Counts Stats
 	// Bytes estimates the memory of the events' rows.
 	Bytes int64
 	// First is the number of the first event.

@@ -4,9 +4,9 @@ import (
 	"errors"
 	"math/bits"
 
+	"github.com/lakeform/terraform-provider-iceberg/internal/base/pool"
 	"github.com/lakeform/terraform-provider-iceberg/internal/base/scratch"
 	"github.com/lakeform/terraform-provider-iceberg/internal/changelog/rowhash"
-	"github.com/lakeform/terraform-provider-iceberg/internal/format/columnar"
 )
 
 // hashes are those of one row.
@@ -71,8 +71,8 @@ func (x *keyIndex) add(positions []uint32, keys, rows []rowhash.Hash) error {
 		return nil
 	}
 	// On disk, each row has its two hashes side by side.
-	pairs := columnar.Take[rowhash.Hash](2 * len(keys))
-	defer columnar.Give(pairs)
+	pairs := pool.Take[rowhash.Hash](2 * len(keys))
+	defer pool.Give(pairs)
 	for i, key := range keys {
 		if i%warmKeys == 0 {
 			warm(x.slots, keys[i:min(i+warmKeys, len(keys))])

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io/fs"
 	"slices"
-	"strconv"
 	"sync"
 
 	"github.com/apache/iceberg-go/table"
@@ -206,14 +205,9 @@ func (h *history) middle(low, high int) (state int, mixed bool) {
 	return center, false
 }
 
-// counted is a count in the summary of a step's snapshot. Writers leave out those that are 0.
-func (h *history) counted(step int, name string) int64 {
-	n, _ := strconv.ParseInt(h.states[step+1].Summary.Properties[name], 10, 64)
-	return n
-}
-
 func (h *history) addedFiles(step int) int64 {
-	return h.counted(step, "added-data-files") + h.counted(step, "added-delete-files")
+	to := h.states[step+1]
+	return refs.Figure(to, "added-data-files") + refs.Figure(to, "added-delete-files")
 }
 
 // onlyAdds reports whether a step says that it removed no file, as an append does, and an upsert by Flink.
@@ -222,7 +216,8 @@ func (h *history) onlyAdds(step int) bool {
 	case table.OpAppend:
 		return true
 	case table.OpOverwrite, table.OpDelete:
-		return h.addedFiles(step) > 0 && h.counted(step, "deleted-data-files")+h.counted(step, "removed-delete-files") == 0
+		to := h.states[step+1]
+		return h.addedFiles(step) > 0 && refs.Figure(to, "deleted-data-files")+refs.Figure(to, "removed-delete-files") == 0
 	default:
 		return false
 	}

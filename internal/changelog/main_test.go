@@ -1,6 +1,6 @@
 package changelog_test
 
-import "github.com/lakeform/terraform-provider-iceberg/internal/format/columnar"
+import "github.com/lakeform/terraform-provider-iceberg/internal/base/pool"
 
 // A buffer that is used after it was given back then gives wrong events.
-func init() { columnar.Spoil = true }
+func init() { pool.Spoil = true }

@@ -3,8 +3,8 @@ package changelog
 import (
 	"github.com/apache/iceberg-go"
 
+	"github.com/lakeform/terraform-provider-iceberg/internal/base/pool"
 	"github.com/lakeform/terraform-provider-iceberg/internal/changelog/rowhash"
-	"github.com/lakeform/terraform-provider-iceberg/internal/format/columnar"
 	"github.com/lakeform/terraform-provider-iceberg/internal/format/datafile"
 )
 
@@ -30,5 +30,5 @@ func (p *projection) hash(batch datafile.Batch) []rowhash.Hash { return hash(bat
 
 // hash returns hashes that last as long as the batch does.
 func hash(batch datafile.Batch, columns []rowhash.Column) []rowhash.Hash {
-	return columnar.Lend(batch.Loan, rowhash.Rows(batch.Columns, columns, len(batch.Positions)))
+	return pool.Lend(batch.Loan, rowhash.Rows(batch.Columns, columns, len(batch.Positions)))
 }

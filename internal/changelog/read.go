@@ -10,8 +10,8 @@ import (
 	"github.com/apache/iceberg-go/table"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/lakeform/terraform-provider-iceberg/internal/base/pool"
 	"github.com/lakeform/terraform-provider-iceberg/internal/changelog/rowhash"
-	"github.com/lakeform/terraform-provider-iceberg/internal/format/columnar"
 )
 
 // Read streams a batch's events to an encoder, in an order that depends only on the table and the request.
@@ -43,7 +43,7 @@ type found struct {
 	*Chunk
 	keys []rowhash.Hash
 	// loan keeps the held bytes of its columns until it is delivered. A filter may have left few of their rows.
-	loan *columnar.Loan
+	loan *pool.Loan
 	held int64
 	// taken, if set, is closed when its turn has come.
 	taken chan struct{}
@@ -306,7 +306,8 @@ func (r *reader) admit(next found) bool {
 	}
 	next.First = r.request.FirstEvent + r.stats.Events()
 	for _, e := range next.Events {
-		r.stats.Count(e.Op)
+		next.Counts.Count(e.Op)
 	}
+	r.stats.Add(next.Counts)
 	return len(next.Events) > 0
 }

@@ -7,9 +7,9 @@ import (
 
 	"github.com/apache/iceberg-go/table"
 	"github.com/spf13/cobra"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/lakeform/terraform-provider-iceberg/internal/base/dotted"
+	"github.com/lakeform/terraform-provider-iceberg/internal/base/parallel"
 	"github.com/lakeform/terraform-provider-iceberg/internal/catalog/lake"
 	"github.com/lakeform/terraform-provider-iceberg/internal/rules/adopt"
 )
@@ -76,22 +76,19 @@ func namedOrAllNamespaces(ctx context.Context, l *lake.Lake, named []string) (na
 
 // loadNamespace leaves out views, and tables that are dropped while it runs.
 func loadNamespace(ctx context.Context, l *lake.Lake, namespace dotted.Name) ([]*table.Table, error) {
-	const atOnce = 16
 	names, err := l.Tables(ctx, namespace)
 	if err != nil {
+		if _, asTable := l.Load(ctx, namespace); asTable == nil {
+			return nil, lake.ErrNoNamespace.Errorf("%s is a table, and generate takes namespaces. Give it %s.", namespace, namespace[:len(namespace)-1])
+		}
 		return nil, err
 	}
-	tables := make([]*table.Table, len(names))
-	loads, ctx := errgroup.WithContext(ctx)
-	loads.SetLimit(atOnce)
-	for i, name := range names {
-		loads.Go(func() (err error) {
-			if tables[i], err = l.Load(ctx, name); errors.Is(err, lake.ErrNoTable) || errors.Is(err, lake.ErrNotIceberg) {
-				return nil
-			}
-			return err
-		})
-	}
-	err = loads.Wait()
+	tables, err := parallel.Map(ctx, names, func(ctx context.Context, name dotted.Name) (*table.Table, error) {
+		tbl, err := l.Load(ctx, name)
+		if errors.Is(err, lake.ErrNoTable) || errors.Is(err, lake.ErrNotIceberg) {
+			return nil, nil
+		}
+		return tbl, err
+	})
 	return slices.DeleteFunc(tables, func(tbl *table.Table) bool { return tbl == nil }), err
 }

@@ -16,8 +16,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/zeebo/xxh3"
 
+	"github.com/lakeform/terraform-provider-iceberg/internal/base/pool"
 	"github.com/lakeform/terraform-provider-iceberg/internal/changelog/filter"
-	"github.com/lakeform/terraform-provider-iceberg/internal/format/columnar"
 )
 
 // Hash is two independent lanes.
@@ -49,7 +49,7 @@ type Column struct {
 
 // Rows hashes the given columns of n rows. The result may be given to package columnar's pools.
 func Rows(arrays []arrow.Array, columns []Column, n int) []Hash {
-	hashes := fresh(columnar.Take[Hash](n))
+	hashes := fresh(pool.Take[Hash](n))
 	for _, column := range columns {
 		hasher{ordered: column.Ordered}.nullable(hashes, filter.Chain(arrays, column.Indexes)...)
 	}
@@ -212,12 +212,12 @@ func (s hasher) lists(hashes []Hash, a *array.List, ordered bool) {
 		return
 	}
 	offsets, count := a.Offsets()[a.Data().Offset():][:len(hashes)+1], a.ListValues().Len()
-	sums := fresh(columnar.Take[Hash](count + 1))
-	defer columnar.Give(sums)
+	sums := fresh(pool.Take[Hash](count + 1))
+	defer pool.Give(sums)
 	s.nullable(sums[:count], a.ListValues())
 
-	starts, step := columnar.Take[uint8](count+1), uint64(0)
-	defer columnar.Give(starts)
+	starts, step := pool.Take[uint8](count+1), uint64(0)
+	defer pool.Give(starts)
 	if clear(starts); ordered {
 		step = 1
 		for _, offset := range offsets {

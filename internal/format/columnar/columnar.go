@@ -13,6 +13,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/lakeform/terraform-provider-iceberg/internal/base/fault"
+	"github.com/lakeform/terraform-provider-iceberg/internal/base/pool"
 )
 
 // Source is a file's bytes.
@@ -23,13 +24,10 @@ type Source interface {
 	Prefetch(offset, length int64)
 }
 
-// Slack is the spare capacity after every buffer of Sized, so that decoders can move whole words.
-const Slack = 64
-
-// Sized returns a buffer of length n, with any content. It reuses buffer if that has room.
+// Sized returns a buffer of length n, with any content, and pool.Slack after it. It reuses buffer if that has room.
 func Sized[T any](buffer []T, n int) []T {
-	if cap(buffer) < n+Slack {
-		return make([]T, n, n+n/32+Slack)
+	if cap(buffer) < n+pool.Slack {
+		return make([]T, n, n+n/32+pool.Slack)
 	}
 	return buffer[:n]
 }

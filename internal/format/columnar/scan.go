@@ -8,6 +8,8 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/lakeform/terraform-provider-iceberg/internal/base/pool"
 )
 
 // Budget is about the most bytes that one step of a scan adds to a column, unless one row has more.
@@ -30,7 +32,7 @@ type Groups interface {
 	Read(runs []Run, position int64) (int, error)
 	// Finish returns the batch as a struct whose unpicked descendants are nil, and starts another.
 	// It may add the batch's buffers to the loan.
-	Finish(rows int, loan *Loan) (arrow.ArrayData, error)
+	Finish(rows int, loan *pool.Loan) (arrow.ArrayData, error)
 	// Close gives back the buffers.
 	Close()
 }
@@ -63,7 +65,7 @@ func NewScan(groups Groups, counts []int64, rows *roaring.Bitmap) *Scan {
 
 // Next returns up to limit rows and their positions, and fewer if they are large. It ends
 // with io.EOF. A damaged file may make it panic.
-func (s *Scan) Next(limit int, loan *Loan) (arrow.ArrayData, []uint32, error) {
+func (s *Scan) Next(limit int, loan *pool.Loan) (arrow.ArrayData, []uint32, error) {
 	const longestStep = 8192
 	if err := s.seek(); err != nil {
 		return nil, nil, err
@@ -72,7 +74,7 @@ func (s *Scan) Next(limit int, loan *Loan) (arrow.ArrayData, []uint32, error) {
 	if s.rows != nil {
 		most = min(most, s.count)
 	}
-	positions := Lend(loan, Take[uint32](int(most)))[:0]
+	positions := pool.Lend(loan, pool.Take[uint32](int(most)))[:0]
 	for size := 0; size < Budget && len(positions) < limit && s.peek() < s.groupEnd; {
 		first := s.peek()
 		if first > s.at {

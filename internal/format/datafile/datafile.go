@@ -13,6 +13,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/iceberg-go"
 
+	"github.com/lakeform/terraform-provider-iceberg/internal/base/pool"
 	"github.com/lakeform/terraform-provider-iceberg/internal/format/columnar"
 )
 
@@ -41,14 +42,14 @@ type Batch struct {
 	// Bytes is the memory that it holds.
 	Bytes int64
 	// Release it when it is done with, to let later batches use that memory.
-	*columnar.Loan
+	*pool.Loan
 }
 
 // format reads one kind of file. next returns a struct of the picked fields.
 type format interface {
 	fields() []arrow.Field
 	start(columnar.Pick) error
-	next(limit int, loan *columnar.Loan) (arrow.ArrayData, []uint32, error)
+	next(limit int, loan *pool.Loan) (arrow.ArrayData, []uint32, error)
 	close()
 }
 
@@ -83,7 +84,7 @@ func Open(source columnar.Source, request Request) (_ *Reader, err error) {
 func (r *Reader) Next() (_ Batch, err error) {
 	defer recoverInto(&err)
 	const targetBytes, mostRows = 1 << 20, 8192
-	loan := new(columnar.Loan)
+	loan := new(pool.Loan)
 	data, positions, err := r.format.next(r.limit, loan)
 	if err != nil {
 		return Batch{}, err

@@ -10,6 +10,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/iceberg-go"
 
+	"github.com/lakeform/terraform-provider-iceberg/internal/base/pool"
 	"github.com/lakeform/terraform-provider-iceberg/internal/format/columnar"
 	"github.com/lakeform/terraform-provider-iceberg/internal/format/orcfile"
 	"github.com/lakeform/terraform-provider-iceberg/internal/format/parquetfile"
@@ -57,7 +58,7 @@ func (c *columnFormat) start(pick columnar.Pick) (err error) {
 	return err
 }
 
-func (c *columnFormat) next(limit int, loan *columnar.Loan) (arrow.ArrayData, []uint32, error) {
+func (c *columnFormat) next(limit int, loan *pool.Loan) (arrow.ArrayData, []uint32, error) {
 	return c.scan.Next(limit, loan)
 }
 
@@ -80,7 +81,7 @@ func (r *rowFormat) fields() []arrow.Field   { return r.reader.Schema().Fields()
 func (*rowFormat) start(columnar.Pick) error { return nil }
 func (*rowFormat) close()                    {}
 
-func (r *rowFormat) next(limit int, _ *columnar.Loan) (arrow.ArrayData, []uint32, error) {
+func (r *rowFormat) next(limit int, _ *pool.Loan) (arrow.ArrayData, []uint32, error) {
 	for r.rows == nil || !r.rows.IsEmpty() && r.at <= int64(r.rows.Maximum()) {
 		record, err := r.reader.Next(limit)
 		if err == io.EOF && r.at != r.count { //nolint:errorlint // the reader returns it bare

@@ -15,6 +15,7 @@ import (
 	"github.com/parquet-go/parquet-go/compress/brotli"
 	"github.com/pierrec/lz4/v4"
 
+	"github.com/lakeform/terraform-provider-iceberg/internal/base/pool"
 	"github.com/lakeform/terraform-provider-iceberg/internal/format/columnar"
 )
 
@@ -109,7 +110,7 @@ func (s *stream) fail(err error) {
 var errShort = errors.New("a stream ends before its values do")
 
 // peek returns the unused bytes: at least n of them, unless the stream ends first.
-// The result has columnar.Slack bytes of spare capacity.
+// The result has pool.Slack bytes of spare capacity.
 func (s *stream) peek(n int) []byte {
 	for len(s.data)-s.at < n && s.next < s.end {
 		s.data, s.at = s.data[:copy(s.data, s.data[s.at:])], 0
@@ -168,6 +169,6 @@ func (s *stream) fill() (err error) {
 			return errors.New("a chunk does not decompress")
 		}
 	}
-	s.data = append(slices.Grow(s.data, len(chunk)+columnar.Slack), chunk...)
+	s.data = append(slices.Grow(s.data, len(chunk)+pool.Slack), chunk...)
 	return nil
 }

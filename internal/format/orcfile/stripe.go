@@ -5,6 +5,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/lakeform/terraform-provider-iceberg/internal/base/pool"
 	"github.com/lakeform/terraform-provider-iceberg/internal/format/columnar"
 )
 
@@ -169,7 +170,7 @@ func (s *scan) Read(runs []columnar.Run, position int64) (int, error) {
 	return s.root.size(), s.failure
 }
 
-func (s *scan) Finish(rows int, _ *columnar.Loan) (arrow.ArrayData, error) {
+func (s *scan) Finish(rows int, _ *pool.Loan) (arrow.ArrayData, error) {
 	return s.root.finish(rows, nil), nil
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/parquet-go/parquet-go/format"
 
+	"github.com/lakeform/terraform-provider-iceberg/internal/base/pool"
 	"github.com/lakeform/terraform-provider-iceberg/internal/format/columnar"
 )
 
@@ -24,7 +25,7 @@ type branch struct {
 }
 
 // assemble makes the array of a node that has the given number of slots.
-func (b *branch) assemble(slots int, loan *columnar.Loan) (arrow.ArrayData, error) {
+func (b *branch) assemble(slots int, loan *pool.Loan) (arrow.ArrayData, error) {
 	valid, nulls, err := b.validity(slots)
 	if err != nil {
 		return nil, err
@@ -37,7 +38,7 @@ func (b *branch) assemble(slots int, loan *columnar.Loan) (arrow.ArrayData, erro
 	switch b.node.field.Type.ID() {
 	case arrow.STRUCT:
 	case arrow.LIST, arrow.MAP:
-		offsets := columnar.Lend(loan, b.offsets(slots))
+		offsets := pool.Lend(loan, b.offsets(slots))
 		childSlots = int(offsets[slots])
 		buffers = append(buffers, memory.NewBufferBytes(arrow.GetBytes(offsets)))
 	default:
@@ -100,7 +101,7 @@ func countLevels(levels []uint8, from, to uint8) (n int) {
 // offsets finds where each list starts. validity has checked the number of slots.
 func (b *branch) offsets(slots int) []int32 {
 	at, item := b.node.levels, b.node.children[0].levels
-	offsets := columnar.Take[int32](slots + 1)
+	offsets := pool.Take[int32](slots + 1)
 	rep := b.leaf.keptRep[:len(b.leaf.keptDef)]
 	slot, items := 0, int32(0)
 	for i, level := range b.leaf.keptDef {
@@ -121,11 +122,11 @@ func bit(set bool) int {
 }
 
 // buffers turns the kept values into Arrow's buffers, with room for the nulls.
-func (l *leaf) buffers(slots int, valid []byte, loan *columnar.Loan) []*memory.Buffer {
+func (l *leaf) buffers(slots int, valid []byte, loan *pool.Loan) []*memory.Buffer {
 	values, width := l.kept, l.node.width
 	l.kept, l.lastSize, l.lastItems = vector{}, len(values.data), len(values.offsets)
-	columnar.Lend(loan, values.data)
-	columnar.Lend(loan, values.offsets)
+	pool.Lend(loan, values.data)
+	pool.Lend(loan, values.offsets)
 	switch {
 	case l.node.field.Type.ID() == arrow.DECIMAL128:
 		values.data, width = widenDecimals(values, l.node), arrow.Decimal128SizeBytes

@@ -13,6 +13,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/lakeform/terraform-provider-iceberg/internal/base/pool"
 	"github.com/lakeform/terraform-provider-iceberg/internal/format/columnar"
 )
 
@@ -41,7 +42,7 @@ func Open(source columnar.Source) (*File, error) {
 	}
 	length := int64(binary.LittleEndian.Uint32(tail))
 	encoded, err := f.read(source.Size()-tailSize-length, length)
-	defer columnar.Give(encoded)
+	defer pool.Give(encoded)
 	if err != nil {
 		return nil, err
 	}
@@ -75,5 +76,5 @@ func (f *File) read(offset, length int64) ([]byte, error) {
 	if err := columnar.CheckRange(f.source, offset, length); err != nil {
 		return nil, err
 	}
-	return columnar.ReadRange(f.source, columnar.Take[byte](int(length)), offset, length)
+	return columnar.ReadRange(f.source, pool.Take[byte](int(length)), offset, length)
 }

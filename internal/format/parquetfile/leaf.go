@@ -10,6 +10,7 @@ import (
 	"github.com/parquet-go/parquet-go/encoding/rle"
 	"github.com/parquet-go/parquet-go/format"
 
+	"github.com/lakeform/terraform-provider-iceberg/internal/base/pool"
 	"github.com/lakeform/terraform-provider-iceberg/internal/format/columnar"
 )
 
@@ -42,11 +43,11 @@ type leaf struct {
 // close gives back the page buffers.
 func (l *leaf) close() {
 	for _, buffer := range [][]byte{l.content, l.def, l.rep, l.keptDef, l.keptRep, l.dictionary.data, l.values.scratch.data} {
-		columnar.Give(buffer)
+		pool.Give(buffer)
 	}
-	columnar.Give(l.dictionary.offsets)
-	columnar.Give(l.values.scratch.offsets)
-	columnar.Give(l.values.indexes)
+	pool.Give(l.dictionary.offsets)
+	pool.Give(l.values.scratch.offsets)
+	pool.Give(l.values.indexes)
 	*l = leaf{}
 }
 
@@ -59,13 +60,13 @@ func (l *leaf) open(file *File, group *rowGroup) {
 // begin starts a batch. Its values become an Arrow array, so they get new buffers.
 func (l *leaf) begin(rows int) {
 	if l.keptDef == nil && l.node.def > 0 {
-		l.keptDef = columnar.Take[uint8](rows)
+		l.keptDef = pool.Take[uint8](rows)
 	}
 	l.keptDef, l.keptRep = l.keptDef[:0], l.keptRep[:0]
 	items := max(rows, l.lastItems+l.lastItems/16)
-	l.kept = vector{data: columnar.Take[byte](max(rows*l.node.width, min(l.lastSize+l.lastSize/16, 2*columnar.Budget)))[:0]}
+	l.kept = vector{data: pool.Take[byte](max(rows*l.node.width, min(l.lastSize+l.lastSize/16, 2*columnar.Budget)))[:0]}
 	if l.node.width == 0 {
-		l.kept.offsets = columnar.Take[uint32](min(items, columnar.Budget) + 1)[:1]
+		l.kept.offsets = pool.Take[uint32](min(items, columnar.Budget) + 1)[:1]
 		l.kept.offsets[0] = 0
 	}
 }
@@ -300,7 +301,7 @@ func decodeLevels(out *[]uint8, encoded []byte, highest uint8, count int) (err e
 	if !fits {
 		return errManyValues
 	}
-	*out, err = (&rle.Encoding{BitWidth: bits.Len8(highest)}).DecodeLevels(columnar.Retake(out, held), encoded)
+	*out, err = (&rle.Encoding{BitWidth: bits.Len8(highest)}).DecodeLevels(pool.Retake(out, held), encoded)
 	if err == nil && len(*out) < count {
 		err = errors.New("a page holds fewer levels than its header says")
 	}

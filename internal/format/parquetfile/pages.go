@@ -8,7 +8,7 @@ import (
 
 	"github.com/parquet-go/parquet-go/format"
 
-	"github.com/lakeform/terraform-provider-iceberg/internal/format/columnar"
+	"github.com/lakeform/terraform-provider-iceberg/internal/base/pool"
 )
 
 // largestPage bounds what a damaged header can make us allocate.
@@ -51,7 +51,7 @@ func (p *pages) header() (page, error) {
 		reader := compact{data: raw}
 		next.pageHeader = reader.pageHeader()
 		next.body = p.next + int64(len(raw)-len(reader.data))
-		columnar.Give(raw)
+		pool.Give(raw)
 		switch {
 		case reader.err != nil && window < min(p.end-p.next, largest):
 			continue
@@ -71,14 +71,14 @@ func (p *pages) content(pg *page, buffer *[]byte) error {
 	if err != nil {
 		return err
 	}
-	defer columnar.Give(raw)
+	defer pool.Give(raw)
 	if pg.checksum != 0 && crc32.ChecksumIEEE(raw) != pg.checksum {
 		return errors.New("a page does not match its checksum")
 	}
 	if p.chunk.codec == format.Uncompressed && int(pg.expanded) != len(raw) {
 		return errPageSize
 	}
-	out := columnar.Retake(buffer, int(pg.expanded))
+	out := pool.Retake(buffer, int(pg.expanded))
 	codec, plain := p.chunk.codec, 0
 	if pg.kind == format.DataPageV2 {
 		plain = copy(out, raw[:pg.repBytes+pg.defBytes])

@@ -8,6 +8,7 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2"
 
+	"github.com/lakeform/terraform-provider-iceberg/internal/base/pool"
 	"github.com/lakeform/terraform-provider-iceberg/internal/format/columnar"
 )
 
@@ -105,7 +106,7 @@ func samePage(p, q *pages, x, y *page) (bool, error) {
 	}
 	one, errX := p.file.read(x.start, p.next-x.start)
 	other, errY := q.file.read(y.start, q.next-y.start)
-	defer columnar.Give(one)
-	defer columnar.Give(other)
+	defer pool.Give(one)
+	defer pool.Give(other)
 	return bytes.Equal(one, other), cmp.Or(errX, errY)
 }

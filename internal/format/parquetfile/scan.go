@@ -11,6 +11,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
+	"github.com/lakeform/terraform-provider-iceberg/internal/base/pool"
 	"github.com/lakeform/terraform-provider-iceberg/internal/format/columnar"
 )
 
@@ -130,7 +131,7 @@ func (s *scan) Read(runs []columnar.Run, position int64) (size int, err error) {
 	return size, nil
 }
 
-func (s *scan) Finish(rows int, loan *columnar.Loan) (_ arrow.ArrayData, err error) {
+func (s *scan) Finish(rows int, loan *pool.Loan) (_ arrow.ArrayData, err error) {
 	s.begun = false
 	columns := make([]arrow.ArrayData, len(s.columns))
 	for i, column := range s.columns {

@@ -13,7 +13,7 @@ import (
 	"github.com/parquet-go/parquet-go/encoding/rle"
 	"github.com/parquet-go/parquet-go/format"
 
-	"github.com/lakeform/terraform-provider-iceberg/internal/format/columnar"
+	"github.com/lakeform/terraform-provider-iceberg/internal/base/pool"
 )
 
 var errFewValues = errors.New("a page holds fewer values than its levels say")
@@ -138,7 +138,7 @@ func (v *values) decodeIndexes() (err error) {
 	if !fits {
 		return errManyValues
 	}
-	v.indexes, err = new(rle.DictionaryEncoding).DecodeInt32(columnar.Retake(&v.indexes, count), v.encoded)
+	v.indexes, err = new(rle.DictionaryEncoding).DecodeInt32(pool.Retake(&v.indexes, count), v.encoded)
 	return err
 }
 
@@ -155,7 +155,7 @@ func (v *values) decodeBooleans() (err error) {
 			return err
 		}
 	}
-	columnar.Retake(&v.scratch.data, 8*len(bits))
+	pool.Retake(&v.scratch.data, 8*len(bits))
 	for i := range v.scratch.data {
 		v.scratch.data[i] = bits[i/8] >> (i % 8) & 1
 	}
@@ -168,7 +168,7 @@ const short = 16
 // decodePlain reads values that each follow their length. There are about count of them.
 func (v *vector) decodePlain(encoded []byte, count int) error {
 	const lengthBytes = 4
-	data, offsets := columnar.Retake(&v.data, len(encoded)+short), columnar.Retake(&v.offsets, min(count, len(encoded)/lengthBytes)+1)[:0]
+	data, offsets := pool.Retake(&v.data, len(encoded)+short), pool.Retake(&v.offsets, min(count, len(encoded)/lengthBytes)+1)[:0]
 	offsets = append(offsets, 0)
 	end := 0
 	for len(encoded) >= lengthBytes {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/lakeform/terraform-provider-iceberg/internal/base/dotted"
 	"github.com/lakeform/terraform-provider-iceberg/internal/base/fault"
+	"github.com/lakeform/terraform-provider-iceberg/internal/base/parallel"
 	"github.com/lakeform/terraform-provider-iceberg/internal/catalog/lake"
 	"github.com/lakeform/terraform-provider-iceberg/internal/rules/refs"
 )
@@ -133,7 +134,7 @@ func remove(ctx context.Context, tbl *table.Table, files []File) error {
 	rand.Shuffle(len(files), func(i, j int) { files[i], files[j] = files[j], files[i] })
 	var gone atomic.Int64
 	var failure atomic.Pointer[error]
-	err = each(ctx, files, func(_ context.Context, f File) error {
+	err = parallel.Each(ctx, files, func(_ context.Context, f File) error {
 		if err := store.Remove(f.Path); err == nil || errors.Is(err, fs.ErrNotExist) {
 			gone.Add(1)
 		} else { // the others are still worth deleting

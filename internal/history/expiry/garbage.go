@@ -13,6 +13,7 @@ import (
 	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table"
 
+	"github.com/lakeform/terraform-provider-iceberg/internal/base/parallel"
 	"github.com/lakeform/terraform-provider-iceberg/internal/changelog"
 	"github.com/lakeform/terraform-provider-iceberg/internal/format/manifest"
 	"github.com/lakeform/terraform-provider-iceberg/internal/rules/refs"
@@ -74,7 +75,7 @@ func (g *garbage) collect(ctx context.Context, tbl *table.Table, expired []*tabl
 	if err != nil {
 		return err
 	}
-	return each(ctx, expired, func(_ context.Context, snapshot *table.Snapshot) error {
+	return parallel.Each(ctx, expired, func(_ context.Context, snapshot *table.Snapshot) error {
 		if snapshot.ManifestList == "" {
 			return nil
 		}

@@ -4,35 +4,14 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"sync/atomic"
 
 	icebergio "github.com/apache/iceberg-go/io"
 	"github.com/apache/iceberg-go/table"
-	"golang.org/x/sync/errgroup"
 
+	"github.com/lakeform/terraform-provider-iceberg/internal/base/parallel"
 	"github.com/lakeform/terraform-provider-iceberg/internal/format/manifest"
 	"github.com/lakeform/terraform-provider-iceberg/internal/storage/fetch"
 )
-
-// requests is how many files are read or deleted at once.
-const requests = 32
-
-// each calls work for all items, side by side, until the first error.
-func each[T any](ctx context.Context, items []T, work func(context.Context, T) error) error {
-	var next atomic.Int64
-	workers, ctx := errgroup.WithContext(ctx)
-	for range min(requests, len(items)) {
-		workers.Go(func() (err error) {
-			for i := next.Add(1); i <= int64(len(items)) && err == nil; i = next.Add(1) {
-				if err = context.Cause(ctx); err == nil {
-					err = work(ctx, items[i-1])
-				}
-			}
-			return err
-		})
-	}
-	return workers.Wait()
-}
 
 // unreadable explains a failure. An expired snapshot's files may be gone, if another expiry got there first.
 func unreadable(location string, err error, mayBeGone bool) error {
@@ -64,7 +43,7 @@ func newStore(tbl *table.Table) *fetch.Store {
 func (g *garbage) eachList(ctx context.Context, tbl *table.Table, snapshots []*table.Snapshot, visit func(*table.Snapshot, []manifest.Manifest)) error {
 	store := newStore(tbl)
 	defer store.Close()
-	return each(ctx, snapshots, func(ctx context.Context, snapshot *table.Snapshot) (err error) {
+	return parallel.Each(ctx, snapshots, func(ctx context.Context, snapshot *table.Snapshot) (err error) {
 		var manifests []manifest.Manifest
 		if snapshot.ManifestList == "" {
 			for _, location := range snapshot.ManifestLocations {
@@ -88,7 +67,7 @@ func (g *garbage) eachList(ctx context.Context, tbl *table.Table, snapshots []*t
 func (g *garbage) eachManifest(ctx context.Context, tbl *table.Table, manifests []manifest.Manifest, mayBeGone bool, visit func(m manifest.Manifest, size int, files []manifest.File)) error {
 	store := newStore(tbl)
 	defer store.Close()
-	return each(ctx, manifests, func(ctx context.Context, m manifest.Manifest) error {
+	return parallel.Each(ctx, manifests, func(ctx context.Context, m manifest.Manifest) error {
 		var files []manifest.File
 		data, err := store.ReadAll(ctx, m.Path)
 		if err == nil {

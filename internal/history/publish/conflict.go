@@ -10,6 +10,7 @@ import (
 	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table"
 
+	"github.com/lakeform/terraform-provider-iceberg/internal/base/parallel"
 	"github.com/lakeform/terraform-provider-iceberg/internal/rules/refs"
 )
 
@@ -100,7 +101,7 @@ func (o *otherSide) checkTouched(ctx context.Context, ours, theirs turnover) err
 		}
 	}
 	positional := ofContent(theirs.added, iceberg.EntryContentPosDeletes)
-	targets, err := each(ctx, positional, o.targetsOf)
+	targets, err := parallel.Map(ctx, positional, o.targetsOf)
 	if err != nil {
 		return err
 	}

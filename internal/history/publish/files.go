@@ -8,8 +8,8 @@ import (
 
 	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table"
-	"golang.org/x/sync/errgroup"
 
+	"github.com/lakeform/terraform-provider-iceberg/internal/base/parallel"
 	"github.com/lakeform/terraform-provider-iceberg/internal/changelog/rowhash"
 	"github.com/lakeform/terraform-provider-iceberg/internal/format/manifest"
 )
@@ -67,22 +67,6 @@ func (m *memo[V]) get(key string, read func() (V, error)) (V, error) {
 		m.values.Store(key, value)
 	}
 	return value, err
-}
-
-// each runs work on every item, several at once, and returns the results in order.
-func each[T, V any](ctx context.Context, items []T, work func(context.Context, T) (V, error)) ([]V, error) {
-	results := make([]V, len(items))
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(requests)
-	for i, item := range items {
-		group.Go(func() (err error) {
-			if err = ctx.Err(); err == nil {
-				results[i], err = work(ctx, item)
-			}
-			return err
-		})
-	}
-	return results, group.Wait()
 }
 
 // reader reads a table's manifests, and those of a stage.
@@ -149,7 +133,7 @@ func (r *reader) open(ctx context.Context, listed iceberg.ManifestFile) (*openMa
 // filesOf lists the live files of the manifests that keep accepts, in order.
 func (r *reader) filesOf(ctx context.Context, manifests []iceberg.ManifestFile, keep func(iceberg.ManifestFile) bool) (files []*file, err error) {
 	manifests = slices.DeleteFunc(slices.Clone(manifests), func(m iceberg.ManifestFile) bool { return isEmpty(m) || !keep(m) })
-	opened, err := each(ctx, manifests, r.open)
+	opened, err := parallel.Map(ctx, manifests, r.open)
 	if err != nil {
 		return nil, err
 	}
@@ -164,11 +148,11 @@ func (r *reader) filesOf(ctx context.Context, manifests []iceberg.ManifestFile, 
 // diff compares the live files of two snapshots, and opens no manifest that they share.
 // It does not go by an entry's status, which some writers get wrong.
 func (r *reader) diff(ctx context.Context, from, to *table.Snapshot) (change turnover, err error) {
-	lists, err := each(ctx, []*table.Snapshot{from, to}, r.list)
+	lists, err := parallel.Map(ctx, []*table.Snapshot{from, to}, r.list)
 	if err != nil {
 		return change, err
 	}
-	sides, err := each(ctx, []int{0, 1}, func(ctx context.Context, side int) ([]*file, error) {
+	sides, err := parallel.Map(ctx, []int{0, 1}, func(ctx context.Context, side int) ([]*file, error) {
 		shared := setOf(lists[1-side], iceberg.ManifestFile.FilePath)
 		return r.filesOf(ctx, lists[side], func(m iceberg.ManifestFile) bool { return !shared[m.FilePath()] })
 	})

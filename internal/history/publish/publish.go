@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -13,9 +14,9 @@ import (
 
 	icebergio "github.com/apache/iceberg-go/io"
 	"github.com/apache/iceberg-go/table"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/lakeform/terraform-provider-iceberg/internal/base/fault"
+	"github.com/lakeform/terraform-provider-iceberg/internal/base/parallel"
 	"github.com/lakeform/terraform-provider-iceberg/internal/catalog/lake"
 	"github.com/lakeform/terraform-provider-iceberg/internal/rules/refs"
 )
@@ -25,9 +26,6 @@ const (
 	ErrConflict fault.Kind = "Rebase conflict"
 	ErrReplay   fault.Kind = "Snapshot can't be replayed"
 )
-
-// requests is how many files are read or written at once.
-const requests = 32
 
 // Writer prepares one change to one table, as often as the commit is tried. It remembers the
 // files that it read, so another attempt reads only what a writer has added since.
@@ -126,15 +124,10 @@ func (s *stage) write(ctx context.Context) error {
 	if !ok {
 		return errors.New("the table's storage is read-only")
 	}
-	var writes errgroup.Group
-	writes.SetLimit(requests)
-	for path, data := range s.staged {
-		writes.Go(func() error {
-			if err := writable.WriteFile(path, data); err != nil {
-				return fmt.Errorf("writing %s: %w", path, err)
-			}
-			return nil
-		})
-	}
-	return writes.Wait()
+	return parallel.Each(ctx, slices.Collect(maps.Keys(s.staged)), func(_ context.Context, path string) error {
+		if err := writable.WriteFile(path, s.staged[path]); err != nil {
+			return fmt.Errorf("writing %s: %w", path, err)
+		}
+		return nil
+	})
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table"
 
+	"github.com/lakeform/terraform-provider-iceberg/internal/base/parallel"
 	"github.com/lakeform/terraform-provider-iceberg/internal/rules/refs"
 )
 
@@ -17,7 +18,7 @@ func (s *stage) rebase(ctx context.Context, branch string, r *refs.Rebase) (err 
 	if s.manifests, err = s.list(ctx, s.head); err != nil {
 		return err
 	}
-	changes, err := each(ctx, r.Replayed, s.changeOf)
+	changes, err := parallel.Map(ctx, r.Replayed, s.changeOf)
 	if err != nil {
 		return err
 	}
@@ -96,7 +97,7 @@ func (s *stage) removalsToReplay(ctx context.Context, change turnover) (removed 
 // touchedBy says, for each data file that a change removes or deletes rows from by position, which of the two it does.
 func (r *reader) touchedBy(ctx context.Context, change turnover) (map[string]string, error) {
 	touched := map[string]string{}
-	targets, err := each(ctx, ofContent(change.added, iceberg.EntryContentPosDeletes), r.targetsOf)
+	targets, err := parallel.Map(ctx, ofContent(change.added, iceberg.EntryContentPosDeletes), r.targetsOf)
 	for _, path := range slices.Concat(targets...) {
 		touched[path] = "deletes rows from"
 	}

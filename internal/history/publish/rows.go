@@ -11,6 +11,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/iceberg-go"
 
+	"github.com/lakeform/terraform-provider-iceberg/internal/base/parallel"
 	"github.com/lakeform/terraform-provider-iceberg/internal/changelog/rowhash"
 	"github.com/lakeform/terraform-provider-iceberg/internal/format/datafile"
 	"github.com/lakeform/terraform-provider-iceberg/internal/storage/fetch"
@@ -139,7 +140,7 @@ func (r *reader) firstHit(ctx context.Context, deletes, data []*file, applies fu
 	}
 	for _, group := range groups {
 		index := equalityIndex{group, applies, map[rowhash.Hash][]*file{}}
-		keys, err := each(ctx, group, r.keysOf)
+		keys, err := parallel.Map(ctx, group, r.keysOf)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -148,7 +149,7 @@ func (r *reader) firstHit(ctx context.Context, deletes, data []*file, applies fu
 				index.byKey[key] = append(index.byKey[key], f)
 			}
 		}
-		found, err := each(ctx, data, func(ctx context.Context, f *file) (*file, error) { return r.hitIn(ctx, f, index) })
+		found, err := parallel.Map(ctx, data, func(ctx context.Context, f *file) (*file, error) { return r.hitIn(ctx, f, index) })
 		if err != nil {
 			return nil, nil, err
 		}

@@ -190,16 +190,14 @@ func (s Situation) later(first record.Batch, rest []changelog.Step) (batches []r
 	if len(rest) == 0 || !s.Sink.Traits().Log || s.Sharded || d.NetChanges || d.RetainCheckpoint {
 		return nil
 	}
-	var total size
+	var files, rows int64
 	small := func(steps []changelog.Step) bool {
 		for _, step := range steps {
 			to := s.Table.snapshot(step.To)
-			total.files++ // if its summary counts none
-			total.add(to, "added-data-files", "", "added-records")
-			total.add(to, "added-delete-files", "", "added-equality-deletes")
-			total.add(to, "deleted-data-files", "", "added-position-deletes")
+			files += 1 + refs.Figure(to, "added-data-files") + refs.Figure(to, "added-delete-files") + refs.Figure(to, "deleted-data-files") // its summary may count none
+			rows += refs.Figure(to, "added-records") + refs.Figure(to, "added-equality-deletes") + refs.Figure(to, "added-position-deletes")
 		}
-		return total.files <= mostFiles && total.rows <= mostRows
+		return files <= mostFiles && rows <= mostRows
 	}
 	if !small(first.Steps) {
 		return nil

@@ -1,9 +1,6 @@
 package decide
 
 import (
-	"cmp"
-	"strconv"
-
 	"github.com/apache/iceberg-go/table"
 
 	"github.com/lakeform/terraform-provider-iceberg/internal/pipeline/record"
@@ -21,14 +18,9 @@ const (
 type size struct{ files, bytes, rows int64 }
 
 func (s *size) add(snapshot *table.Snapshot, files, bytes, rows string) {
-	if snapshot == nil || snapshot.Summary == nil {
-		return
-	}
-	number := func(name string) int64 {
-		n, _ := strconv.ParseInt(cmp.Or(snapshot.Summary.Properties[name], "0"), 10, 64)
-		return max(n, 0)
-	}
-	s.files, s.bytes, s.rows = s.files+number(files), s.bytes+number(bytes), s.rows+number(rows)
+	s.files += refs.Figure(snapshot, files)
+	s.bytes += refs.Figure(snapshot, bytes)
+	s.rows += refs.Figure(snapshot, rows)
 }
 
 func (s size) shards() int {

@@ -86,9 +86,7 @@ func (p *batchPass) encode(chunk *changelog.Chunk, size int) func() error {
 			err = deliver()
 		}
 		p.batch.Cursor, p.batch.Events = chunk.Next, p.batch.Events+int64(len(chunk.Events))
-		for _, event := range chunk.Events {
-			p.stats.Count(event.Op)
-		}
+		p.stats.Add(chunk.Counts)
 		p.unsaved += chunk.Bytes + 1
 		if err == nil && !p.newestFirst && (p.unsaved >= bytesBetweenFlushes || time.Since(p.saved) >= p.SaveEvery) {
 			err = p.savePlace()

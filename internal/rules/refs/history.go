@@ -1,6 +1,7 @@
 package refs
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -80,6 +81,15 @@ type Work struct {
 	Unsummarized int
 }
 
+// Figure is a count in a snapshot's summary, or 0 if it has none. Writers leave out a count of 0.
+func Figure(snapshot *table.Snapshot, name string) int64 {
+	if snapshot == nil || snapshot.Summary == nil {
+		return 0
+	}
+	n, _ := strconv.ParseInt(cmp.Or(snapshot.Summary.Properties[name], "0"), 10, 64)
+	return max(n, 0)
+}
+
 // Measure adds up the summaries of snapshots.
 func Measure(snapshots ...*table.Snapshot) Work {
 	work := Work{Snapshots: len(snapshots)}
@@ -92,14 +102,10 @@ func Measure(snapshots ...*table.Snapshot) Work {
 		if summary.Operation == table.OpReplace {
 			continue
 		}
-		figure := func(key string) int64 {
-			n, _ := strconv.ParseInt(summary.Properties[key], 10, 64) // writers leave out a zero
-			return n
-		}
-		work.AddedRows += figure("added-records")
+		work.AddedRows += Figure(snapshot, "added-records")
 		// A new deletion vector repeats the positions of the one that it replaces.
-		work.RemovedRows += max(0, figure("deleted-records")+figure("added-position-deletes")-figure("removed-position-deletes"))
-		work.EqualityDeletes += figure("added-equality-deletes")
+		work.RemovedRows += max(0, Figure(snapshot, "deleted-records")+Figure(snapshot, "added-position-deletes")-Figure(snapshot, "removed-position-deletes"))
+		work.EqualityDeletes += Figure(snapshot, "added-equality-deletes")
 	}
 	return work
 }

@@ -8,13 +8,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 	"sync"
 
 	icebergio "github.com/apache/iceberg-go/io"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/lakeform/terraform-provider-iceberg/internal/base/pool"
 	"github.com/lakeform/terraform-provider-iceberg/internal/base/scratch"
 )
 
@@ -136,21 +136,18 @@ func (f *File) Open(ctx context.Context) (Reader, error) {
 		return localReader{file, file, info.Size()}, nil
 	}
 	defer file.Close()
-	content := smallFiles.Get().(*smallFile)
-	content.data = slices.Grow(content.data[:0], int(info.Size()))[:info.Size()]
-	if _, err := io.ReadFull(file, content.data); err != nil {
+	content := pool.Take[byte](int(info.Size()))
+	if _, err := io.ReadFull(file, content); err != nil {
 		return nil, fmt.Errorf("it shrank while it was read: %w", err)
 	}
-	return localReader{bytes.NewReader(content.data), content, info.Size()}, nil
+	return localReader{bytes.NewReader(content), pooled(content), info.Size()}, nil
 }
 
-// smallFile is a buffer that is used again once its reader is closed.
-type smallFile struct{ data []byte }
+// pooled is a buffer that is used again once its reader is closed.
+type pooled []byte
 
-var smallFiles = sync.Pool{New: func() any { return new(smallFile) }}
-
-func (f *smallFile) Close() error {
-	smallFiles.Put(f)
+func (p pooled) Close() error {
+	pool.Give(p)
 	return nil
 }
 

@@ -1,4 +1,6 @@
-package columnar
+// Package pool lends out buffers. A table passes through a few megabytes of them at a time.
+// Fresh memory costs more than decoding into it does, so they are used again instead of collected.
+package pool
 
 import (
 	"math/bits"
@@ -7,8 +9,8 @@ import (
 	"unsafe"
 )
 
-// A table passes through a few megabytes of buffers at a time. Fresh memory costs more than
-// decoding into it does, so they are used again instead of collected.
+// Slack is the spare capacity after every buffer, so that decoders can move whole words.
+const Slack = 64
 
 // Plain is what a pooled buffer may hold: no pointers.
 type Plain interface {

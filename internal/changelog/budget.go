@@ -16,6 +16,9 @@ func (b budget) resident() int64 { return int64(b) / 4 }
 // work is for the steps under way: their hashes, page buffers and chunks.
 func (b budget) work() int64 { return int64(b) * 3 / 8 }
 
+// largePages is for the pages that are larger than a scan's share assumes.
+func (b budget) largePages() int64 { return int64(b) / 8 }
+
 // fetched is for remote bytes, and as much again for those on their way.
 func (b budget) fetched() int64 { return int64(b) / 16 }
 

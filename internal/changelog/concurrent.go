@@ -98,11 +98,13 @@ func ordered[T any](ctx context.Context, n int, q quota, run func(ctx context.Co
 	room, started := semaphore.NewWeighted(q.total), make(chan *stream[T], max(q.most, q.window))
 	q.workers(inner, n, room, &running, func(task int) func() {
 		s := newStream[T]()
+		s.turn = turn{make(chan struct{}), turnOf(ctx)}
+		own := context.WithValue(inner, turnKey{}, &s.turn)
 		select {
 		case started <- s:
 		case <-inner.Done():
 		}
-		return func() { s.fill(inner, func(yield func(T) error) error { return run(inner, task, yield) }) }
+		return func() { s.fill(inner, func(yield func(T) error) error { return run(own, task, yield) }) }
 	})
 	for task := range n {
 		var s *stream[T]
@@ -111,6 +113,7 @@ func ordered[T any](ctx context.Context, n int, q quota, run func(ctx context.Co
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		}
+		close(s.turn.come)
 		for item := range s.items {
 			if err := consume(item); err != nil {
 				return err
@@ -124,10 +127,36 @@ func ordered[T any](ctx context.Context, n int, q quota, run func(ctx context.Co
 	return context.Cause(ctx)
 }
 
+// turn is the time at which the consumer of ordered takes a task's items. A task may run ordered itself.
+type turn struct {
+	come  chan struct{}
+	outer *turn
+}
+
+type turnKey struct{}
+
+func turnOf(task context.Context) *turn {
+	t, _ := task.Value(turnKey{}).(*turn)
+	return t
+}
+
+// awaitTurn returns once nothing is ahead of a task, or of any task that it is a part of.
+func awaitTurn(task context.Context) error {
+	for t := turnOf(task); t != nil; t = t.outer {
+		select {
+		case <-t.come:
+		case <-task.Done():
+			return context.Cause(task)
+		}
+	}
+	return nil
+}
+
 // stream is what a goroutine yields. err is set once items is closed.
 type stream[T any] struct {
 	items chan T
 	err   error
+	turn  turn
 }
 
 // lookahead is how many items a producer may be ahead of its consumer.

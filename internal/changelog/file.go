@@ -12,6 +12,7 @@ import (
 	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/apache/iceberg-go"
 
+	"github.com/lakeform/terraform-provider-iceberg/internal/format/columnar"
 	"github.com/lakeform/terraform-provider-iceberg/internal/format/manifest"
 	"github.com/lakeform/terraform-provider-iceberg/internal/storage/fetch"
 )
@@ -65,8 +66,8 @@ func (f *file) hitRows() *roaring.Bitmap {
 
 // scanBytes estimates what a scan holds: a few pages for each leaf, and the batches on their way.
 func (f *file) scanBytes(leaves int64) int64 {
-	const expansion, perLeaf, perBatch, perValue = 8, 3 << 20, 3 << 20, 64
-	return min(f.Size*expansion, leaves*perLeaf) + min(f.Rows*(leaves+2)*perValue, int64(lookahead()+1)*perBatch)
+	const expansion, perBatch, perValue = 8, 3 << 20, 64
+	return min(f.Size*expansion, leaves*columnar.UsualPage) + min(f.Rows*(leaves+2)*perValue, int64(lookahead()+1)*perBatch)
 }
 
 // byAge orders files as the rule for duplicate keys does. Shorter names come first so

@@ -45,8 +45,6 @@ type found struct {
 	// loan keeps the held bytes of its columns until it is delivered. A filter may have left few of their rows.
 	loan *pool.Loan
 	held int64
-	// taken, if set, is closed when its turn has come.
-	taken chan struct{}
 }
 
 // encoding waits for a chunk's encoder, and returns what delivers it.
@@ -186,27 +184,14 @@ func (r *reader) chunks(ctx context.Context, yield func(found) error) error {
 	return ordered(ctx, len(coming), room, func(ctx context.Context, task int, yield func(found) error) error {
 		memory := room.share(task)
 		return r.step(ctx, first+task, memory, func(next found) error {
-			if next.held <= memory/int64(lookahead()) {
-				return yield(next)
+			if next.held > memory/int64(lookahead()) { // its rows are larger than the step's files let on, so it must not run ahead
+				if err := awaitTurn(ctx); err != nil {
+					return err
+				}
 			}
-			// Its rows are larger than the step's files let on. Such steps must not pile up.
-			next.taken = make(chan struct{})
-			if err := yield(next); err != nil {
-				return err
-			}
-			select {
-			case <-next.taken:
-				return nil
-			case <-ctx.Done():
-				return context.Cause(ctx)
-			}
+			return yield(next)
 		})
-	}, func(next found) error {
-		if next.taken != nil {
-			close(next.taken)
-		}
-		return yield(next)
-	})
+	}, yield)
 }
 
 // bytes is the memory to run a step with. It would like room to compare all its rows, but

@@ -247,6 +247,7 @@ const (
 )
 
 // views yields the rows of a span that pass the filter, in order. To keep a view after yield, Retain it.
+// yield may wait for an ordered consumer, unless it needs only keys.
 func (d *decoder) views(ctx context.Context, s span, needs need, yield func(view) error) error {
 	visit := func(v view) error {
 		if v.len() == 0 {
@@ -271,5 +272,9 @@ func (d *decoder) views(ctx context.Context, s span, needs need, yield func(view
 			return visit(view{piece: &piece{Batch: batch, keys: func() []rowhash.Hash { return d.keyOnly.hash(batch) }}})
 		})
 	}
-	return d.scan(ctx, s.file, d.whole.fields, s.rows, func(batch datafile.Batch) error { return visit(d.piece(s.file, batch).view(nil)) })
+	scan := d.stream
+	if needs == needKeys {
+		scan = d.scan
+	}
+	return scan(ctx, s.file, d.whole.fields, s.rows, func(batch datafile.Batch) error { return visit(d.piece(s.file, batch).view(nil)) })
 }

@@ -23,6 +23,7 @@ type source struct {
 	store       *fetch.Store
 	memory      budget
 	width       int
+	largePages  *largePages
 	specs       map[int]iceberg.PartitionSpec
 	mapping     iceberg.NameMapping
 	projections datafile.Projections
@@ -33,7 +34,7 @@ type source struct {
 func newSource(tbl *table.Table, memory budget, spillDir string) *source {
 	s := &source{
 		metadata: tbl.Metadata(), memory: memory, width: width(fetch.Remote(tbl.Location())),
-		store: fetch.NewStore(tbl.FS, memory.fetched(), spillDir),
+		store: fetch.NewStore(tbl.FS, memory.fetched(), spillDir), largePages: newLargePages(memory.largePages()),
 		specs: map[int]iceberg.PartitionSpec{}, mapping: tbl.NameMapping(), unpartitioned: map[int]bool{},
 	}
 	for _, spec := range s.metadata.PartitionSpecs() {
@@ -89,7 +90,18 @@ func (s *source) open(ctx context.Context, f *file) (fetch.Reader, error) {
 }
 
 // scan reads fields of a data or delete file. rows is nil for all. To keep a batch after visit, Retain it.
+// visit must not wait for another scan.
 func (s *source) scan(ctx context.Context, f *file, fields []iceberg.NestedField, rows *roaring.Bitmap, visit func(datafile.Batch) error) error {
+	return s.scanUnder(ctx, &pageClaim{pages: s.largePages}, f, fields, rows, visit)
+}
+
+// stream is scan for a task of ordered, whose visit may wait for the consumer. The caller must hold no lock.
+func (s *source) stream(ctx context.Context, f *file, fields []iceberg.NestedField, rows *roaring.Bitmap, visit func(datafile.Batch) error) error {
+	return s.scanUnder(ctx, &pageClaim{pages: s.largePages, inTurn: true}, f, fields, rows, visit)
+}
+
+func (s *source) scanUnder(ctx context.Context, claim *pageClaim, f *file, fields []iceberg.NestedField, rows *roaring.Bitmap, visit func(datafile.Batch) error) error {
+	defer claim.release()
 	content, err := s.open(ctx, f)
 	if err != nil {
 		return err
@@ -98,6 +110,7 @@ func (s *source) scan(ctx context.Context, f *file, fields []iceberg.NestedField
 	named := func(err error) error { return unreadable(ctx, f.Path, err) }
 	reader, err := datafile.Open(content, datafile.Request{
 		Format: f.Format, Fields: fields, Rows: rows, Count: f.Rows, Mapping: s.mapping, Constants: s.constants(f), Projections: &s.projections,
+		Reserve: func(bytes int64) error { return claim.reserve(ctx, bytes) },
 	})
 	if err != nil {
 		return named(err)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/streaming"
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/blob"
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/blockblob"
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/container"
@@ -37,12 +38,12 @@ func (b azure) stat(ctx context.Context, key string) (int64, time.Time, error) {
 	return value(reply.ContentLength), value(reply.LastModified), err
 }
 
-func (b azure) write(ctx context.Context, key string, data []byte, onlyNew bool) error {
-	options := &blockblob.UploadBufferOptions{HTTPHeaders: &blob.HTTPHeaders{BlobContentType: new(contentType)}}
+func (b azure) write(ctx context.Context, key string, content *io.SectionReader, onlyNew bool) error {
+	options := &blockblob.UploadOptions{HTTPHeaders: &blob.HTTPHeaders{BlobContentType: new(contentType)}}
 	if onlyNew {
 		options.AccessConditions = &blob.AccessConditions{ModifiedAccessConditions: &blob.ModifiedAccessConditions{IfNoneMatch: new(azcore.ETagAny)}}
 	}
-	_, err := b.NewBlockBlobClient(key).UploadBuffer(ctx, data, options)
+	_, err := b.NewBlockBlobClient(key).Upload(ctx, streaming.NopCloser(content), options)
 	return err
 }
 

@@ -2,6 +2,7 @@ package storage
 
 import (
 	"context"
+	"crypto/md5"
 	"errors"
 	"io"
 	"strings"
@@ -17,7 +18,7 @@ type bucket interface {
 	read(ctx context.Context, key string, offset, length int64) (part io.ReadCloser, size int64, err error)
 	stat(ctx context.Context, key string) (size int64, modified time.Time, err error)
 	// write fails if onlyNew is set and the object exists.
-	write(ctx context.Context, key string, data []byte, onlyNew bool) error
+	write(ctx context.Context, key string, content *io.SectionReader, onlyNew bool) error
 	duplicate(ctx context.Context, from, to string) error
 	remove(ctx context.Context, key string) error
 	// list returns the keys one level below a prefix. Those of folders end in a slash.
@@ -45,8 +46,13 @@ func (b portable) stat(ctx context.Context, key string) (int64, time.Time, error
 	return attributes.Size, attributes.ModTime, nil
 }
 
-func (b portable) write(ctx context.Context, key string, data []byte, onlyNew bool) error {
-	return b.WriteAll(ctx, key, data, &blob.WriterOptions{ContentType: contentType, IfNotExist: onlyNew})
+func (b portable) write(ctx context.Context, key string, content *io.SectionReader, onlyNew bool) error {
+	// Without a checksum, the client would store as much as it could read.
+	sum := md5.New()
+	if _, err := io.Copy(sum, io.NewSectionReader(content, 0, content.Size())); err != nil {
+		return err
+	}
+	return b.Upload(ctx, key, content, &blob.WriterOptions{ContentType: contentType, ContentMD5: sum.Sum(nil), IfNotExist: onlyNew})
 }
 
 func (b portable) duplicate(ctx context.Context, from, to string) error {

@@ -46,13 +46,13 @@ func advice(verb, scheme, authority string, err error) string {
 	case errors.Is(err, errSilent):
 		return "Check the store's endpoint in properties, and the way to it. If it is only slow, raise request_timeout."
 	case reply.lacksBucket(verb):
-		return fmt.Sprintf("The bucket %q does not exist. Create it, or correct warehouse.", authority)
+		return fmt.Sprintf("The bucket %q does not exist. Create it, or correct its name in the address.", authority)
 	case isS3(scheme) && reply.status == http.StatusMovedPermanently:
 		return fmt.Sprintf("The bucket %q is in another region. Set s3.region in properties, or AWS_REGION, to the bucket's region.", authority)
 	case isS3(scheme):
-		return "Check s3.endpoint, s3.region, s3.access-key-id and s3.secret-access-key in properties, or the AWS variables, and the bucket in warehouse."
+		return "Check s3.endpoint, s3.region, s3.access-key-id and s3.secret-access-key in properties, or the AWS variables, and the bucket's name."
 	case scheme == "gs":
-		return "Check the gcs.* keys in properties, or GOOGLE_APPLICATION_CREDENTIALS, and the bucket in warehouse."
+		return "Check the gcs.* keys in properties, or GOOGLE_APPLICATION_CREDENTIALS, and the bucket's name."
 	}
-	return "Check the adls.* keys in properties, and the container in warehouse."
+	return "Check the adls.* keys in properties, and the container's name."
 }

@@ -1,7 +1,6 @@
 package storage
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -98,22 +97,6 @@ func (o *object) Stat() (fs.FileInfo, error) {
 }
 
 func (*object) Close() error { return nil }
-
-// upload is a new object. It is sent when it is closed, so that a failed request can be made again.
-type upload struct {
-	bytes.Buffer
-	files    FS
-	location string
-	closed   bool
-}
-
-func (u *upload) Close() error {
-	if u.closed {
-		return nil
-	}
-	u.closed = true
-	return u.files.write(u.location, u.Bytes(), false)
-}
 
 type objectInfo struct {
 	name     string

@@ -33,7 +33,9 @@ func (o Objects) List(folder string) (files, folders []string, err error) {
 
 // WriteNew writes an object, or fails with fs.ErrExist if it is there. A request whose reply
 // is lost is sent again, so the object that is there may be this very one.
-func (o Objects) WriteNew(location string, data []byte) error { return o.write(location, data, true) }
+func (o Objects) WriteNew(location string, data []byte) error {
+	return o.write(location, whole(data), true)
+}
 
 // Copy has the store copy an object within its bucket. It fails with fs.ErrNotExist if from is gone.
 func (o Objects) Copy(from, to string) error {

@@ -115,11 +115,11 @@ func (l lively) Read(p []byte) (int, error) {
 	return l.body.Read(p)
 }
 
-func (f FS) write(location string, data []byte, onlyNew bool) error {
+func (f FS) write(location string, content *io.SectionReader, onlyNew bool) error {
 	const bytesPerTimeout = 4 << 20 // an upload shows no progress, so a large one gets more time
 	return f.request("write", location, func(ctx context.Context, a attempt) error {
-		a.silence.Reset(a.timeout * time.Duration(1+len(data)/bytesPerTimeout))
-		err := a.bucket.write(ctx, a.key, data, onlyNew)
+		a.silence.Reset(a.timeout * time.Duration(1+content.Size()/bytesPerTimeout))
+		err := a.bucket.write(ctx, a.key, io.NewSectionReader(content, 0, content.Size()), onlyNew)
 		if onlyNew && answerIn(err).nameTaken() {
 			return fs.ErrExist
 		}

@@ -8,6 +8,8 @@ import (
 
 	iceio "github.com/apache/iceberg-go/io"
 	"github.com/apache/iceberg-go/table"
+
+	"github.com/lakeform/terraform-provider-iceberg/internal/base/scratch"
 )
 
 var (
@@ -60,7 +62,7 @@ func (f FS) WriteFile(location string, data []byte) error {
 	if path, ok := LocalPath(location); ok {
 		return writeLocal(path, data)
 	}
-	return f.write(location, data, false)
+	return f.write(location, whole(data), false)
 }
 
 // Create starts a file, which is complete when it is closed.
@@ -68,7 +70,7 @@ func (f FS) Create(location string) (iceio.FileWriter, error) {
 	if path, ok := LocalPath(location); ok {
 		return createLocal(path)
 	}
-	return &upload{files: f, location: location}, nil
+	return &upload{files: f, location: location, disk: scratch.New("")}, nil
 }
 
 // Remove deletes a file.

@@ -185,7 +185,7 @@ func TestStorageFailuresNameTheSetting(t *testing.T) {
 	for says, edit := range map[string]func(*lake.Config){
 		"s3.secret-access-key": func(c *lake.Config) { c.Properties["s3.secret-access-key"] = "wrong-secret" },
 		"s3.endpoint":          func(c *lake.Config) { c.Properties["s3.endpoint"] = hangsUp(t).URL },
-		"Create it, or correct warehouse": func(c *lake.Config) {
+		"Create it, or correct its name": func(c *lake.Config) {
 			// SeaweedFS makes a bucket for an administrator's first write; S3 answers so.
 			proxy := testbed.NewProxy(t, c.Properties["s3.endpoint"])
 			proxy.Inject(testbed.Fault{Status: 404, Body: "<Error><Code>NoSuchBucket</Code></Error>"})
@@ -258,7 +258,7 @@ func TestGCSAndAzureFailuresNameTheSetting(t *testing.T) {
 			fails(t, second(hung.ReadFile(location)), storage.ErrStorage, "request_timeout")
 			fails(t, hung.WriteFile(location, []byte("x")), storage.ErrStorage, "request_timeout")
 			elsewhere := l.With(func(c *lake.Config) { c.Warehouse = strings.Replace(c.Warehouse, "://", "://no", 1) })
-			fails(t, second(elsewhere.Client().CreateTable(t.Context(), []string{"s", "new"}, idSchema())), storage.ErrStorage, "Create it, or correct warehouse")
+			fails(t, second(elsewhere.Client().CreateTable(t.Context(), []string{"s", "new"}, idSchema())), storage.ErrStorage, "Create it, or correct its name")
 		})
 	}
 }

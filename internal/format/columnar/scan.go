@@ -15,6 +15,10 @@ import (
 // Budget is about the most bytes that one step of a scan adds to a column, unless one row has more.
 const Budget = 2 << 20
 
+// UsualPage is the memory to expect for each column of a scan. Writers aim for pages of 1 MiB,
+// but look at the size only now and then, so a page of large values can be far larger.
+const UsualPage = 3 << 20
+
 // Run is rows to pass over, and then rows to keep.
 type Run struct{ Skip, Keep int }
 

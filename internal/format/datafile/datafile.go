@@ -32,6 +32,8 @@ type Request struct {
 	Constants map[int][]byte
 	// Projections, if set, is shared by requests that have the same Mapping, and whose Fields never change.
 	Projections *Projections
+	// Reserve, if set, is asked before memory is taken for a page beyond columnar.UsualPage. It may wait.
+	Reserve func(bytes int64) error
 }
 
 // Batch is some rows of a file.

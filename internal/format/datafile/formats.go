@@ -35,7 +35,10 @@ func openFormat(source columnar.Source, request Request) (_ format, err error) {
 	var file columnFile
 	switch request.Format {
 	case iceberg.ParquetFile:
-		file, err = parquetfile.Open(source)
+		var parquet *parquetfile.File
+		if parquet, err = parquetfile.Open(source); err == nil {
+			file, parquet.Reserve = parquet, request.Reserve
+		}
 	case iceberg.OrcFile:
 		file, err = orcfile.Open(source)
 	case iceberg.AvroFile:

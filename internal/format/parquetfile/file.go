@@ -19,6 +19,9 @@ import (
 
 // File is an open Parquet file.
 type File struct {
+	// Reserve, if set, is asked before a scan takes more memory for a page that is unusually large.
+	Reserve func(bytes int64) error
+
 	source columnar.Source
 	groups []rowGroup
 	rows   int64

@@ -231,15 +231,10 @@ func (l *leaf) nextPage(rows int, keep bool) (skipped int, err error) {
 func (l *leaf) readDictionary() (err error) {
 	pg := l.dictionaryPage
 	l.dictionaryPage = nil
-	if l.node.width > 0 {
-		return l.pages.content(pg, &l.dictionary.data)
-	}
-	// The page's own scratch space is free, since its values are indexes.
-	if err := l.pages.content(pg, &l.values.scratch.data); err != nil {
+	if err := l.pages.content(pg, &l.dictionary.data); err != nil || l.node.width > 0 {
 		return err
 	}
-	err = l.dictionary.decodePlain(l.values.scratch.data, max(0, int(pg.entries)))
-	l.dictionary.longest = 0
+	l.dictionary, err = decodePlain(l.dictionary.data, &l.dictionary.offsets, max(0, int(pg.entries)))
 	for i := 1; i < len(l.dictionary.offsets); i++ {
 		l.dictionary.longest = max(l.dictionary.longest, int(l.dictionary.offsets[i]-l.dictionary.offsets[i-1]))
 	}

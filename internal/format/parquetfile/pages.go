@@ -9,6 +9,7 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/lakeform/terraform-provider-iceberg/internal/base/pool"
+	"github.com/lakeform/terraform-provider-iceberg/internal/format/columnar"
 )
 
 // largestPage bounds what a damaged header can make us allocate.
@@ -67,6 +68,11 @@ func (p *pages) header() (page, error) {
 
 // content reads and decompresses a page into a buffer.
 func (p *pages) content(pg *page, buffer *[]byte) error {
+	if more := pg.expanded - int64(cap(*buffer)); pg.expanded > columnar.UsualPage && more > 0 && p.file.Reserve != nil {
+		if err := p.file.Reserve(more); err != nil {
+			return err
+		}
+	}
 	raw, err := p.file.read(pg.body, pg.stored)
 	if err != nil {
 		return err

@@ -107,7 +107,8 @@ func (v *values) decode(column *node) (err error) {
 		v.vector = vector{data: v.encoded}
 		return nil
 	case v.encoding == format.Plain:
-		err = s.decodePlain(v.encoded, v.most)
+		v.vector, err = decodePlain(v.encoded, &s.offsets, v.most)
+		return err
 	case v.encoding == format.ByteStreamSplit && column.width > 0:
 		s.data, err = new(bytestreamsplit.Encoding).DecodeFixedLenByteArray(s.data, v.encoded, column.width)
 	case v.encoding == format.DeltaBinaryPacked && column.physical == format.Int32:
@@ -166,27 +167,25 @@ func (v *values) decodeBooleans() (err error) {
 const short = 16
 
 // decodePlain reads values that each follow their length. There are about count of them.
-func (v *vector) decodePlain(encoded []byte, count int) error {
+// It moves them together within page, since a page of large values has no room for a copy.
+func decodePlain(page []byte, buffer *[]uint32, count int) (vector, error) {
 	const lengthBytes = 4
-	data, offsets := pool.Retake(&v.data, len(encoded)+short), pool.Retake(&v.offsets, min(count, len(encoded)/lengthBytes)+1)[:0]
-	offsets = append(offsets, 0)
+	offsets := append(pool.Retake(buffer, min(count, len(page)/lengthBytes)+1)[:0], 0)
 	end := 0
-	for len(encoded) >= lengthBytes {
-		n := int(binary.LittleEndian.Uint32(encoded))
-		encoded = encoded[lengthBytes:]
+	for at := lengthBytes; at <= len(page); {
+		n, rest := int(binary.LittleEndian.Uint32(page[at-lengthBytes:])), page[at:]
 		switch {
-		case n <= short && len(encoded) >= short:
-			*(*[short]byte)(data[end:]) = [short]byte(encoded)
-		case n <= len(encoded):
-			copy(data[end:], encoded[:n])
+		case n <= short && len(rest) >= short && at-end >= short: // the block must not reach what is still unread
+			*(*[short]byte)(page[end:]) = [short]byte(rest)
+		case n <= len(rest):
+			copy(page[end:], rest[:n])
 		default:
-			return errFewValues
+			return vector{}, errFewValues
 		}
-		encoded, end = encoded[n:], end+n
+		at, end = at+n+lengthBytes, end+n
 		offsets = append(offsets, uint32(end))
 	}
-	v.data, v.offsets = data[:end], offsets
-	return nil
+	return vector{data: page[:end], offsets: offsets}, nil
 }
 
 // gather appends a dictionary's entries to out.

@@ -120,6 +120,26 @@ func TestCases(t *testing.T) {
 	}
 }
 
+func TestLargePagesWithNoRoomForThem(t *testing.T) {
+	w := newWriter(t, 1, 2)
+	large := func(id int64, region string) row {
+		return in(id, region).with(blobField, bytes.Repeat([]byte{byte(id)}, 4<<20))
+	}
+	first := w.append(large(1, "a"), large(2, "a"))
+	w.append(large(3, "a"))
+	w.overwrite(first, large(1, "a"), large(2, "b"))
+	w.deleteEqual(in(3, ""), idField, large(3, "c"))
+	for want, steps := range map[changelog.Stats][]changelog.Step{{Inserted: 3, Updated: 2}: w.steps(), {Inserted: 3}: {{From: refs.None, To: w.head()}}} {
+		for _, memory := range []int64{tinyMemory, 24 << 20} {
+			request := w.request(shape.Spec{Key: []string{"id"}}, steps...)
+			request.Memory = memory
+			got, err := changelog.Read(t.Context(), w.table(), request, inOrder(func(*changelog.Chunk) error { return nil }))
+			check(t, err)
+			same(t, "events", got, want)
+		}
+	}
+}
+
 func TestAnExportKeepsTheNewestRowOfAKey(t *testing.T) {
 	w := newWriter(t, 1, 2)
 	for _, region := range []string{"a", "c", "b"} {

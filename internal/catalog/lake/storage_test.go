@@ -1,12 +1,14 @@
 package lake_test
 
 import (
+	"bytes"
 	"crypto/md5"
 	"encoding/base64"
 	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
+	"math/rand/v2"
 	"net/http"
 	"slices"
 	"strings"
@@ -98,6 +100,18 @@ func TestObjectStoresListCopyAndWriteOnce(t *testing.T) {
 			files, folders, err := objects.List(folder)
 			must(t, err)
 			equal(t, "the copy and the listing", fmt.Sprint(string(content), files, folders), "1[first] [below]")
+
+			large := make([]byte, 21<<20) // it waits on disk, and S3 gets it in parts
+			_, _ = rand.NewChaCha8([32]byte{}).Read(large)
+			upload, err := objects.Create(folder + "/large")
+			must(t, err)
+			for part := range slices.Chunk(large, 1_500_000) {
+				must(t, second(upload.Write(part)))
+			}
+			must(t, upload.Close())
+			content, err = objects.ReadFile(folder + "/large")
+			must(t, err)
+			equal(t, "a large upload is whole", bytes.Equal(content, large), true)
 		})
 	}
 }

@@ -24,6 +24,24 @@ const writeLarge = `
 	write("lists", [[1]] * 3000 + [[7] * 125_000] * 30)
 	write("huge", ["x", "y", "z" * (2**27 + 1)], use_dictionary=False, write_batch_size=1)`
 
+func TestMemoryIsAskedForBeforeALargePageIsRead(t *testing.T) {
+	dir, schema := t.TempDir(), parseSchema(t, `{"id": 1, "name": "v", "type": "string"}`)
+	testbed.NewLocalLake(t).Python(fmt.Sprintf(`
+		import pyarrow.parquet as pq
+		pq.write_table(pa.table({"v": [str(i) * 1_000_000 for i in range(10)]}), %q)`, dir+"/f"))
+	refusal, asked := errors.New("no room"), int64(0)
+	reader, err := Open(openSource(t, dir+"/f"), Request{Format: iceberg.ParquetFile, Fields: schema.Fields(), Count: 10, Mapping: schema.NameMapping(),
+		Reserve: func(bytes int64) error {
+			asked = bytes
+			return refusal
+		}})
+	testbed.Must(t, err)
+	defer reader.Close()
+	if _, err := reader.Next(); !errors.Is(err, refusal) || asked/1_000_000 != 10 {
+		t.Errorf("asked for %d bytes and got %v, want 10 MB and the refusal", asked, err)
+	}
+}
+
 func TestLargeValuesComeInSmallBatches(t *testing.T) {
 	dir := t.TempDir()
 	testbed.NewLocalLake(t).Python(fmt.Sprintf(writeLarge, dir))

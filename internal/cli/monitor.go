@@ -62,11 +62,7 @@ func (m *monitor) collect(out chan<- prometheus.Metric) {
 	if last := m.lag.Load(); last != nil {
 		lag = *last
 	}
-	healthy := 1.0
-	if m.failing.Load() {
-		healthy = 0
-	}
-	add(prometheus.GaugeValue, "healthy", "Whether the last poll succeeded.", healthy, nil)
+	add(prometheus.GaugeValue, "healthy", "Whether the last poll succeeded.", gauge(!m.failing.Load()), nil)
 	add(prometheus.GaugeValue, "lag_snapshots", "Snapshots of the branch that the sink lacks.", float64(lag.Snapshots), nil)
 	add(prometheus.GaugeValue, "lag_seconds", "Age of the oldest snapshot that the sink lacks.", lag.Age().Seconds(), nil)
 	add(prometheus.GaugeValue, "last_success_timestamp_seconds", "When a poll last found or left the sink up to date.", float64(m.lastSuccess.Load()), nil)
@@ -86,6 +82,13 @@ func (m *monitor) collect(out chan<- prometheus.Metric) {
 	}
 }
 
+func gauge(set bool) float64 {
+	if set {
+		return 1
+	}
+	return 0
+}
+
 // syncMetrics collects the metrics of the syncs that are open at the time.
 type syncMetrics struct{ *worker }
 
@@ -95,16 +98,26 @@ func (s syncMetrics) Collect(out chan<- prometheus.Metric) {
 	for _, m := range s.monitors() {
 		m.collect(out)
 	}
+	if s.flags.all {
+		out <- prometheus.MustNewConstMetric(prometheus.NewDesc("iceberg_sync_search_healthy", "Whether the last search for syncs succeeded.", nil, nil),
+			prometheus.GaugeValue, gauge(!s.searchFails.Load()))
+	}
 }
 
-// health fails if all the syncs that it is asked about do. One blocked sync is no reason to restart a thousand.
+// health fails if all the syncs that it is asked about do: one blocked sync says nothing of a thousand others.
+// It also fails while the search for syncs does, since any number may then be left undone.
 func (w *worker) health(reply http.ResponseWriter, request *http.Request) {
 	monitors := w.monitors()
-	if id := request.URL.Query().Get("sync"); id != "" {
-		if monitors = []*monitor{w.monitor(id)}; monitors[0] == nil {
-			http.Error(reply, "this process does not follow that sync", http.StatusNotFound)
-			return
-		}
+	id := request.URL.Query().Get("sync")
+	switch asked := w.monitor(id); {
+	case asked != nil:
+		monitors = []*monitor{asked}
+	case w.searchFails.Load():
+		http.Error(reply, "the last search for syncs failed; see the log", http.StatusServiceUnavailable)
+		return
+	case id != "":
+		http.Error(reply, "this process does not follow that sync", http.StatusNotFound)
+		return
 	}
 	var failing []string
 	for _, m := range monitors {

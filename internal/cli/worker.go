@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/lakeform/terraform-provider-iceberg/internal/pipeline"
 	"github.com/lakeform/terraform-provider-iceberg/internal/pipeline/lease"
@@ -22,6 +23,9 @@ type worker struct {
 	named []string
 	// bar is nil unless there is just one sync.
 	bar *progressBar
+
+	// searchFails means that the last search for syncs ended in an error.
+	searchFails atomic.Bool
 
 	mu   sync.Mutex
 	open map[string]*monitor
@@ -52,6 +56,7 @@ func (w *worker) list(ctx context.Context) ([]string, error) {
 		return w.named, nil
 	}
 	found, err := w.servers.List(ctx)
+	w.searchFails.Store(err != nil)
 	ids := slices.Clone(w.named)
 	for _, id := range found {
 		if !slices.Contains(w.named, id.String()) {

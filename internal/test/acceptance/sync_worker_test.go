@@ -120,6 +120,19 @@ func TestWorkerWithAWrongIdFailsThoughItBeganInAnOutage(t *testing.T) {
 	b.Worker("sync", b.id, "--follow", "--poll-interval", "10ms").Exits(3).Says("sync failed", "has no sync")
 }
 
+func TestWorkerThatCantSearchForSyncsIsUnhealthy(t *testing.T) {
+	t.Parallel()
+	b := newSyncBed(t, testbed.NewLocalLake(t), testbed.StartOpenSearch(t))
+	b.proxy().Inject(testbed.Fault{Status: http.StatusNotImplemented, Body: "<html>"})
+	worker := b.start(b.Binary, "sync", "--all", "--follow", "--metrics-addr", "127.0.0.1:0")
+	worker.awaits("serving metrics")
+	b.eventually("ill health", func() bool { return strings.HasPrefix(worker.get("/healthz"), "503") })
+	if metrics := worker.get("/metrics"); !strings.Contains(metrics, "\niceberg_sync_search_healthy 0") {
+		t.Errorf("the metrics do not show the failure:\n%s", metrics)
+	}
+	worker.signal(syscall.SIGTERM).exits(0)
+}
+
 func TestWorkerUsage(t *testing.T) {
 	t.Parallel()
 	w := testbed.NewLocalLake(t).Workspace()

@@ -34,19 +34,16 @@ func warnFastForward(table, branch types.String, target refs.Point, decision ref
 	switch {
 	case decision.Rebase != nil:
 		diags.AddWarning("Rebase onto "+where, describeRebase(branch, target, decision, unpinned))
+	case unpinned && strings.HasSuffix(target.Attribute, "snapshot_id"):
+		diags.AddWarning(summary, target.Attribute+" is not known yet, so this resolves at apply, and publishes the snapshot that it names then. "+
+			"Terraform reads a data source only at apply while a resource that it refers to has a change pending. An audit on it still runs before the publish. "+
+			"To see the snapshot in a plan, apply that change first, with -target.")
 	case unpinned:
 		detail := fmt.Sprintf("The fast-forward to %s resolves at apply, so it also publishes what is committed until then.", target)
 		if decision.Published.Snapshots > 0 {
 			detail += fmt.Sprintf(" Now that would be %s.", decision.Published)
 		}
-		if strings.HasSuffix(target.Attribute, "snapshot_id") {
-			detail = target.Attribute + " is not known yet, so this resolves at apply, and publishes the snapshot that it names then. " +
-				"Terraform reads a data source only at apply while a resource that it refers to has a change pending. An audit on it still runs before the publish. " +
-				"To see the snapshot in a plan, apply that change first, with -target."
-		} else {
-			detail += " A snapshot id that is known at plan time pins it."
-		}
-		diags.AddWarning(summary, detail)
+		diags.AddWarning(summary, detail+" A snapshot id that is known at plan time pins it.")
 	case decision.Published.Snapshots > 0:
 		diags.AddWarning(summary, fmt.Sprintf("The fast-forward to %s publishes %s. It stops at snapshot %s, whatever is committed after this plan.",
 			target, decision.Published, decision.After.Head))

@@ -81,8 +81,10 @@ func (r *publicationResource) ModifyPlan(ctx context.Context, req resource.Modif
 		return
 	}
 	due := !all
+	var sources []refs.Source
 	for _, e := range entries {
-		moves, err := r.planTable(ctx, &plan, e, memory.Tables[e.name()], diags)
+		moves, source, err := r.planTable(ctx, &plan, e, memory, diags)
+		sources = append(sources, source)
 		if connection.AwaitTable(diags, tableName(e.table), err) {
 			err = nil
 		}
@@ -91,7 +93,8 @@ func (r *publicationResource) ModifyPlan(ctx context.Context, req resource.Modif
 			r.Plan.Table(tableName(e.table)).WillMove(e.branch())
 		}
 	}
-	if !req.State.Raw.IsNull() {
+	tfkit.Failed(diags, atTables(refs.CheckLoad(sources)))
+	if r.refreshed(&state) {
 		tfkit.HintDestroy(diags)
 	}
 	if !due && r.unchanged(&plan, &state) {
@@ -102,9 +105,9 @@ func (r *publicationResource) ModifyPlan(ctx context.Context, req resource.Modif
 	diags.Append(resp.Plan.Set(ctx, &plan)...)
 }
 
-// planTable reports whether the apply may move one of the table's branches.
-func (r *publicationResource) planTable(ctx context.Context, plan *publicationModel, e published, memory refs.Memory, diags *diag.Diagnostics) (moves bool, err error) {
-	request, moves := plan.request(e), true
+// planTable reports whether the apply may move one of the table's branches. source is zero if only the apply can know it.
+func (r *publicationResource) planTable(ctx context.Context, plan *publicationModel, e published, all publicationMemory, diags *diag.Diagnostics) (moves bool, source refs.Source, err error) {
+	request, memory, moves := plan.request(e), all.Tables[e.name()], true
 	var decision refs.Decision
 	pinned := request.Target.IsFixed()
 	_, err = planOnRefs(ctx, r.Connection, e.table, func(t *refs.Table) error {
@@ -119,6 +122,10 @@ func (r *publicationResource) planTable(ctx context.Context, plan *publicationMo
 			if err != nil {
 				return err
 			}
+			_, exists := t.Lookup(e.from.ValueString())
+			if _, mayRestart := planned[e.from.ValueString()]; !mayRestart || !exists {
+				source = all.source(t, e, decision)
+			}
 			if moves = decision.Moves() || decision.Source != nil; !moves {
 				return r.Plan.NeedRefs(t.UUID(), t.Name, request, request.Name)
 			}
@@ -132,7 +139,12 @@ func (r *publicationResource) planTable(ctx context.Context, plan *publicationMo
 	if err == nil && (moves || !pinned) {
 		warnFastForward(e.table, types.StringValue(request.Name), request.Target, decision, !pinned, diags)
 	}
-	return moves, err
+	return moves, source, err
+}
+
+// refreshed is false in the plan that Terraform makes again during an apply.
+func (r *publicationResource) refreshed(state *publicationModel) bool {
+	return r.Plan.Refresh(plancheck.Subject{Publication: state.ID.ValueString()}) != plancheck.NotRefreshed
 }
 
 // unchanged reports whether a plan that publishes nothing can be empty. A rebase moves the source
@@ -142,7 +154,7 @@ func (r *publicationResource) unchanged(plan, state *publicationModel) bool {
 	if !plan.ID.Equal(state.ID) || !plan.WhenDiverged.Equal(state.WhenDiverged) || !plan.KeepLevel.Equal(state.KeepLevel) {
 		return false
 	}
-	refreshed := r.Plan.Refresh(plancheck.Subject{Publication: state.ID.ValueString()}) != plancheck.NotRefreshed
+	refreshed := r.refreshed(state)
 	now, _ := plan.entries()
 	before, _ := state.entries()
 	return slices.EqualFunc(now, before, func(a, b published) bool {
@@ -179,6 +191,7 @@ func (r *publicationResource) apply(ctx context.Context, from tfsdk.Plan, memory
 	if tfkit.Failed(diags, atTables(err)) {
 		return
 	}
+	memory.Created = nil
 	publicationState.Save(ctx, private, plan.observe(tables, memory, func(*refs.Table) map[string]refs.ID { return nil }), diags)
 	diags.Append(state.Set(ctx, &plan)...)
 	diags.Append(identity.Set(ctx, publicationIdentity{plan.ID})...)
@@ -203,12 +216,14 @@ func (r *publicationResource) commit(ctx context.Context, plan *publicationModel
 	defer r.Forget(names...)
 	committed, err := r.Lake.CommitTables(ctx, names, func(tables []*table.Table) (changes []lake.Change, err error) {
 		changes = make([]lake.Change, len(tables))
+		sources := make([]refs.Source, len(tables))
 		for i, tbl := range tables {
 			if changes[i], err = edits[i].change(ctx, tbl); err != nil {
 				return nil, err
 			}
+			sources[i] = memory.source(refs.View(tbl), entries[i], edits[i].decision)
 		}
-		return changes, nil
+		return changes, refs.CheckLoad(sources)
 	})
 	if err != nil {
 		return nil, err
@@ -224,13 +239,14 @@ func (r *publicationResource) commit(ctx context.Context, plan *publicationModel
 // observe takes the heads from each entry's table, which is nil if it is gone, and returns the memory to keep.
 func (m *publicationModel) observe(tables []*refs.Table, before publicationMemory, planned func(*refs.Table) map[string]refs.ID) publicationMemory {
 	entries, _ := m.entries()
-	heads, after := map[string]attr.Value{}, publicationMemory{map[string]refs.Memory{}}
+	heads, after := map[string]attr.Value{}, publicationMemory{map[string]refs.Memory{}, map[string]*int64{}}
 	for i, e := range entries {
 		if t := tables[i]; t != nil {
 			branch, _ := t.Lookup(e.branch())
 			memory := before.Tables[e.name()]
 			memory.Observe(t, branch, m.request(e).Target, planned(t))
 			heads[e.name()], after.Tables[e.name()] = tfkit.SnapshotValue(branch.Head), memory
+			after.Created[e.sourceKey()] = cmp.Or(before.Created[e.sourceKey()], new(before.source(t, e, refs.Decision{}).CreatedMs))
 		}
 	}
 	m.ID, m.Heads = publicationID(entries), types.MapValueMust(types.StringType, heads)

@@ -71,6 +71,13 @@ type publicationIdentity struct {
 // publicationMemory is what a refresh saw of each table, by its name.
 type publicationMemory struct {
 	Tables map[string]refs.Memory `json:"tables"`
+	// Created is when each source branch was made, as the last apply saw it. A refresh leaves it.
+	Created map[string]*int64 `json:"created,omitempty"`
+}
+
+// source describes an entry's source branch, for the check that no half of a load is published.
+func (m publicationMemory) source(t *refs.Table, e published, decision refs.Decision) refs.Source {
+	return t.Source(e.from.ValueString(), m.Created[e.sourceKey()], decision.Published)
 }
 
 var publicationState = tfkit.Private[publicationMemory]{Key: "publication", Version: 1}
@@ -103,10 +110,14 @@ func (m *publicationModel) entries() (entries []published, all bool) {
 func (e published) name() string   { return tableName(e.table).String() }
 func (e published) branch() string { return cmp.Or(e.to.ValueString(), refs.Main) }
 
+func (e published) sourceKey() string {
+	return idEscaper.Replace(e.name()) + ":" + idEscaper.Replace(e.from.ValueString())
+}
+
 func (m *publicationModel) request(e published) refs.Request {
 	return refs.Request{
 		Kind: refs.Branch, Name: e.branch(), Rebase: mayRebase(m.WhenDiverged), Level: m.KeepLevel.ValueBool(),
-		Target: pointOf(pointAttribute{"tables", e.snapshotID}, pointAttribute{"tables", e.from}, pointAttribute{}),
+		Target: pointOf(pointAttribute{"snapshot_id", e.snapshotID}, pointAttribute{"from", e.from}, pointAttribute{}),
 	}
 }
 
@@ -115,7 +126,7 @@ var idEscaper = strings.NewReplacer("%", "%25", ",", "%2C", ":", "%3A")
 func publicationID(entries []published) types.String {
 	parts := make([]string, len(entries))
 	for i, e := range entries {
-		parts[i] = idEscaper.Replace(e.name()) + ":" + idEscaper.Replace(e.from.ValueString()) + ":" + idEscaper.Replace(e.branch())
+		parts[i] = e.sourceKey() + ":" + idEscaper.Replace(e.branch())
 	}
 	return types.StringValue(strings.Join(parts, ","))
 }

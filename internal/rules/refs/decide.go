@@ -194,8 +194,8 @@ func (t *Table) publish(branch Ref, r Request, d *Decision) (ID, error) {
 }
 
 // RestartAdvice follows the advice to start a source branch again.
-const RestartAdvice = "A -replace of its resource does that. If it is published together with other tables, start all their branches again, " +
-	"or half of a load is published. In the write-audit-publish module, replace terraform_data.restart."
+const RestartAdvice = "A -replace of its resource does that. If it is published together with other tables, start all their branches again. " +
+	"In the write-audit-publish module, replace terraform_data.restart."
 
 func (t *Table) diverged(branch Ref, target Point, to ID) error {
 	r := t.Relate(branch.Head, to)
@@ -209,7 +209,7 @@ func (t *Table) diverged(branch Ref, target Point, to ID) error {
 		return ErrFastForward.Errorf("%s: its head %s and the target %s have no common ancestor in the history that is left. "+
 			"Either they are unrelated, or the snapshots that link them have expired.\n\n"+
 			"Start the source branch again from %[4]q, and repeat any writes that it had not published. "+RestartAdvice+"\n\n"+
-			"To discard every row that only %[4]q has instead, %[5]s.",
+			"If nothing has been written to %[4]q since the source was made from it, you can instead %[5]s. That discards every row that only %[4]q has.",
 			opening, branch.Head, to, branch.Name, move)
 	}
 	return ErrFastForward.Errorf("%s: they diverged at snapshot %s. Since then %q has %s, up to %s, and the target has %s, up to %s.\n\n"+

@@ -79,6 +79,7 @@ func TestFastForward(t *testing.T) {
 				return
 			}
 			want(t, "head", must(d, err).After.Head, c.head)
+			d.Published.FirstMs = 0
 			want(t, "published", d.Published, Work{Snapshots: int(c.head - 3), AddedRows: int64(c.head-3) * 10})
 		})
 	}

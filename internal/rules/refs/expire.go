@@ -20,15 +20,22 @@ type Expiry struct {
 	Snapshots []*table.Snapshot
 	// Unlinked are the branches that stay, but lose the last snapshot that they share with main.
 	Unlinked []string
+	// Unpublished are the branches among Refs that have commits which main lacks.
+	Unpublished []string
 }
 
-// Warning says what Unlinked means. It is empty if there are none.
+// Warning says what work the expiry costs. It is empty if none.
 func (e Expiry) Warning() string {
-	if len(e.Unlinked) == 0 {
-		return ""
+	var warnings []string
+	if len(e.Unpublished) > 0 {
+		warnings = append(warnings, fmt.Sprintf("This expiry removes these branches, which have commits that are not in the history of %q: %q. "+
+			"To keep a branch, raise its max_ref_age, or the table's history.expire.max-ref-age-ms, before the expiry.", Main, e.Unpublished))
 	}
-	return fmt.Sprintf("This expiry removes the history that links %q with these branches, so that they can no longer be published: %q. "+
-		"To keep a branch's commits, publish it before the expiry. Otherwise start it again from %[1]q.", Main, e.Unlinked)
+	if len(e.Unlinked) > 0 {
+		warnings = append(warnings, fmt.Sprintf("This expiry removes the history that links %q with these branches, so that they can no longer be published: %q. "+
+			"To keep a branch's commits, publish it before the expiry. Otherwise start it again from %[1]q.", Main, e.Unlinked))
+	}
+	return strings.Join(warnings, "\n\n")
 }
 
 // Expired applies the specification's retention rules: each ref's own, or else the table's.
@@ -47,6 +54,9 @@ func (t *Table) Expired(nowMs int64) (expiry Expiry, err error) {
 		}
 		if name != Main && olderThan(head, cmp.Or(ref.MaxRefAgeMs, defaults.MaxRefAgeMs)) {
 			expiry.Refs = append(expiry.Refs, ref)
+			if ref.Kind == Branch && !head.isEmptyRoot() && !t.Holds(t.refs[Main].Head, ref.Head) {
+				expiry.Unpublished = append(expiry.Unpublished, name)
+			}
 			continue
 		}
 		if kept[head] = true; ref.Kind == Tag {

@@ -79,6 +79,8 @@ type Work struct {
 	EqualityDeletes int64
 	// Unsummarized counts the snapshots whose summary has no figures.
 	Unsummarized int
+	// FirstMs is when the oldest of the snapshots was committed.
+	FirstMs int64
 }
 
 // Figure is a count in a snapshot's summary, or 0 if it has none. Writers leave out a count of 0.
@@ -93,7 +95,10 @@ func Figure(snapshot *table.Snapshot, name string) int64 {
 // Measure adds up the summaries of snapshots.
 func Measure(snapshots ...*table.Snapshot) Work {
 	work := Work{Snapshots: len(snapshots)}
-	for _, snapshot := range snapshots {
+	for i, snapshot := range snapshots {
+		if i == 0 || snapshot.TimestampMs < work.FirstMs {
+			work.FirstMs = snapshot.TimestampMs
+		}
 		summary := snapshot.Summary
 		if summary == nil || len(summary.Properties) == 0 {
 			work.Unsummarized++

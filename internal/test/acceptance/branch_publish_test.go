@@ -175,7 +175,7 @@ func TestPublishModuleThroughAWeek(t *testing.T) {
 	w.Terraform("get").Exits(0)
 	w.Apply(config)
 	restart := func() {
-		w.Terraform("apply", "-auto-approve", "-replace=module.m.terraform_data.restart").Exits(0)
+		w.Terraform("apply", "-auto-approve", "-replace=module.m.terraform_data.restart").Exits(0).Says("An audit on it still runs")
 		wantSameRefValue(t, "the other table's rows", ids(w.Lake, "s.u"), "[1, 2]")
 		wantSameRefValue(t, "audit", w.head("audit"), w.head("main"))
 	}
@@ -200,6 +200,23 @@ func TestPublishModuleThroughAWeek(t *testing.T) {
 	w.onTable(`t.delete("id = 1", branch="audit"); t.delete("id = 1")`)
 	w.Refuses(config, "Rebase conflict")
 	restart()
+
+	load := func() {
+		w.append("audit", 7)
+		w.Python(`catalog.load_table("s.u").append(orders([7]), branch="audit")`)
+	}
+	load()
+	w.onTable(`t.manage_snapshots().remove_branch("audit").commit()`)
+	w.TryApply(config).Exits(1).Says("half of a load", "terraform_data.restart")
+	w.Refuses(config, "half of a load")
+	restart()
+	load()
+	w.Terraform("apply", "-auto-approve", `-replace=module.m.iceberg_branch.audit["s.t"]`).Exits(1).Says("half of a load")
+	wantSameRefValue(t, "the other table's rows", ids(w.Lake, "s.u"), "[1, 2]")
+	w.Terraform("state rm", "module.m.iceberg_publication.this").Exits(0)
+	w.Apply(config)
+	wantSameRefValue(t, "the half that was asked for", ids(w.Lake, "s.u"), "[1, 2, 7]")
+
 	w.Terraform("destroy", "-auto-approve").Exits(0)
 	w.wantRefs(map[string]string{"main": "branch " + w.head("main")})
 }

@@ -1,0 +1,55 @@
+package refs
+
+import "github.com/lakeform/terraform-provider-iceberg/internal/base/fault"
+
+// ErrHalfLoad means that a publication of several tables could publish only a part of what was written together.
+const ErrHalfLoad fault.Kind = "Branches were not started again together"
+
+// Source is a branch that a publication of several tables takes commits from.
+type Source struct {
+	Table, Branch string
+	// CreatedMs is when the branch was made, or 0 if it is gone or was made elsewhere.
+	CreatedMs int64
+	// Restarted means that it is no longer the branch that the last publication saw.
+	Restarted bool
+	Published Work
+}
+
+// Source describes a branch for CheckLoad. seen is its CreatedMs at the last publication, or nil.
+func (t *Table) Source(branch string, seen *int64, published Work) Source {
+	s := Source{Table: t.Name.String(), Branch: branch, Published: published}
+	_, exists := t.Lookup(branch)
+	if created, _ := t.CreationTimeMs(branch); exists && created != nil {
+		s.CreatedMs = *created
+	}
+	s.Restarted = seen != nil && (*seen != s.CreatedMs || !exists)
+	return s
+}
+
+// predates reports whether s has unpublished commits from before the restart of another branch.
+func (s Source) predates(restarted Source) bool {
+	switch first := s.Published.FirstMs; {
+	case s.Published.Snapshots == 0:
+		return false
+	case s.Restarted: // it may have been started from commits that are older than itself
+		return s.CreatedMs != 0 && s.CreatedMs <= first && first < restarted.CreatedMs
+	default:
+		return restarted.CreatedMs == 0 || first < restarted.CreatedMs
+	}
+}
+
+// CheckLoad refuses to publish commits that are older than the restart of another table's
+// branch. What was written to that table with them went with its old branch.
+func CheckLoad(sources []Source) error {
+	for _, lost := range sources {
+		for _, kept := range sources {
+			if lost.Restarted && kept.predates(lost) {
+				return ErrHalfLoad.Errorf("Branch %q of %s was dropped, or has expired, since the last publication. Branch %q of %s still has commits from before that, "+
+					"so this could publish half of a load.\n\nStart the branches of all the tables again, and repeat the load. In the write-audit-publish module, "+
+					"replace terraform_data.restart. To publish what is there instead, run `terraform state rm` on this resource, and apply.",
+					lost.Branch, lost.Table, kept.Branch, kept.Table)
+			}
+		}
+	}
+	return nil
+}

@@ -1,6 +1,6 @@
-// Package metafile reads and writes the JSON of table metadata. It adds two things to
-// iceberg-go's parser: default values keep their exact form, and a new version repeats
-// the text of the previous one wherever nothing has changed.
+// Package metafile reads and writes the JSON of table metadata. It adds three things to
+// iceberg-go's parser: default values keep their exact form, a long history is read quickly,
+// and a new version repeats the text of the previous one wherever nothing has changed.
 package metafile
 
 import (
@@ -24,9 +24,13 @@ type File struct {
 
 // Parse reads the JSON of a metadata file.
 func Parse(text []byte) (*File, error) {
-	metadata, err := parseMetadata(editDefaults(text, quoteLargeLong))
-	if err != nil {
-		return nil, err
+	exact := editDefaults(text, quoteLargeLong)
+	metadata := parseUsual(exact)
+	if metadata == nil {
+		var err error
+		if metadata, err = parseWhole(exact); err != nil {
+			return nil, err
+		}
 	}
 	return &File{metadata, text, sync.OnceValues(func() ([]byte, error) { return json.Marshal(metadata) })}, nil
 }

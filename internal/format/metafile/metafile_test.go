@@ -159,6 +159,56 @@ func TestUnknownInSchema(t *testing.T) {
 	}
 }
 
+func TestSnapshotsReadAsIcebergGoReadsThem(t *testing.T) {
+	const older = `{"snapshot-id": 6, "parent-snapshot-id": 5, "sequence-number": 0, "timestamp-ms": 1, "manifest-list": "l", "first-row-id": 0, "summary": {"operation": "delete", "a": "b"}}`
+	history := strings.Replace(stored, `"snapshots": [`, `"snapshots": [`+older+",", 1)
+	for name, edit := range map[string][]string{
+		"as it is":                  nil,
+		"a tag on an old snapshot":  {`"refs": {`, `"refs": {"v1": {"snapshot-id": 6, "type": "tag"}, `},
+		"no refs":                   {`"refs"`, `"other"`},
+		"no current snapshot":       {`"refs"`, `"other"`, `"current-snapshot-id": 7`, `"current-snapshot-id": -1`},
+		"no summary":                {`"summary": {"operation": "delete", "a": "b"}`, `"summary": null`},
+		"no operation":              {`"operation": "delete",`, ``},
+		"embedded manifests":        {`"manifest-list": "l"`, `"manifests": ["a"]`},
+		"an empty operation":        {`"delete"`, `""`},
+		"a number in a summary":     {`"a": "b"`, `"a": 1`},
+		"no id":                     {`"snapshot-id": 6,`, ``},
+		"no time":                   {`"timestamp-ms": 1,`, ``},
+		"an id twice":               {`"snapshot-id": 6`, `"snapshot-id": 7`},
+		"a sequence number to come": {`"sequence-number": 0`, `"sequence-number": 2`},
+		"a negative row id":         {`"first-row-id": 0, "summary"`, `"first-row-id": -1, "summary"`},
+		"a ref to no snapshot":      {`"refs": {`, `"refs": {"v1": {"snapshot-id": 5, "type": "tag"}, `},
+		"cut short":                 {"}]\n}", "}]"},
+		"text after the end":        {"}]\n}", "}]} x"},
+	} {
+		text := []byte(strings.NewReplacer(append(edit, `"initial-default"`, `"a"`, `"write-default"`, `"b"`)...).Replace(history))
+		want, wantErr := table.ParseMetadataBytes(text)
+		file, err := metafile.Parse(text)
+		if fmt.Sprint(err) != fmt.Sprint(wantErr) {
+			t.Errorf("%s: got the error %v, want %v", name, err, wantErr)
+		}
+		if err != nil || wantErr != nil {
+			continue
+		}
+		describe := func(m table.Metadata) (all []any) {
+			var members map[string]any
+			updated, _ := table.UpdateTableMetadata(m, []table.Update{table.NewSetSnapshotRefUpdate("v2", 6, table.TagRef, 0, 0, 0)}, "")
+			for _, metadata := range []table.Metadata{m, updated} {
+				encoded, _ := json.Marshal(metadata)
+				if err := json.Unmarshal(encoded, &members); err != nil || members == nil {
+					t.Fatalf("%s: %v in %s", name, err, encoded)
+				}
+				delete(members, "last-updated-ms")
+				all, members = append(all, members), nil
+			}
+			return append(all, m.Snapshots(), m.SnapshotByID(6), m.SnapshotByID(5), m.SnapshotByName("v1"), m.CurrentSnapshot())
+		}
+		if diff := cmp.Diff(describe(want), describe(file.Metadata)); diff != "" {
+			t.Errorf("%s (-want +got):\n%s", name, diff)
+		}
+	}
+}
+
 // FuzzNext checks that whatever parses can be committed to, and parses again.
 func FuzzNext(f *testing.F) {
 	f.Add([]byte(stored))

@@ -15,7 +15,10 @@ type member struct {
 }
 
 // parseObject returns nil for anything but an object.
-func parseObject(text []byte) object {
+func parseObject(text []byte) object { return decodeObject(text, nil) }
+
+// decodeObject is parseObject, but decodes the members that have a target, and leaves those out.
+func decodeObject(text []byte, targets map[string]any) object {
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	if open, err := decoder.Token(); err != nil || open != json.Delim('{') {
 		return nil
@@ -25,10 +28,19 @@ func parseObject(text []byte) object {
 		token, err := decoder.Token()
 		key, isKey := token.(string)
 		var value json.RawMessage
-		if err != nil || !isKey || decoder.Decode(&value) != nil {
+		target, decoded := targets[key]
+		if !decoded {
+			target = &value
+		}
+		if err != nil || !isKey || decoder.Decode(target) != nil {
 			return nil
 		}
-		members = append(members, member{key, value})
+		if !decoded {
+			members = append(members, member{key, value})
+		}
+	}
+	if _, err := decoder.Token(); err != nil || len(bytes.TrimSpace(text[decoder.InputOffset():])) > 0 {
+		return nil
 	}
 	return members
 }

@@ -13,9 +13,9 @@ import (
 // zeroSource finds a partition field whose source has the field id 0, as Paimon's first column has.
 var zeroSource = regexp.MustCompile(`"source-id"\s*:\s*0\b`)
 
-// parseMetadata is iceberg-go's parser, which refuses such a field though it can work with
+// parseWhole is iceberg-go's parser, which refuses such a field though it can work with
 // one. It is shown another source, and the true partition specs are laid over its result.
-func parseMetadata(text []byte) (table.Metadata, error) {
+func parseWhole(text []byte) (table.Metadata, error) {
 	metadata, err := table.ParseMetadataBytes(text)
 	if !errors.Is(err, iceberg.ErrInvalidPartitionSpec) || !zeroSource.Match(text) {
 		return metadata, err

@@ -83,7 +83,7 @@ func (r *Run) restate(ctx context.Context, target sink.Target, batch record.Batc
 	if err != nil {
 		return err
 	}
-	return r.finish(target, batch, receipts, stats, started)
+	return r.finish(target, receipts, written{batch, stats, started})
 }
 
 // readPrevious is for a log whose readers have removed files. What they hold is the table at the last checkpoint.

@@ -13,7 +13,10 @@ import (
 
 var errTooSlow = errors.New("the batch ran for longer than the sink remembers deletes")
 
-// batchPass is one read of a batch and any later ones. It commits each at its end, and saves its place now and then.
+// commitDelay is the time in which small batches gather to share one commit.
+const commitDelay = 250 * time.Millisecond
+
+// batchPass is one read of a batch and any later ones. It commits them as they end, and saves its place now and then.
 type batchPass struct {
 	*Run
 	target      sink.Target
@@ -23,7 +26,10 @@ type batchPass struct {
 	later []record.Batch
 
 	out sink.Writer
-	// finished counts the batches that are committed, and stats the events of the present one.
+	// waiting are the finished batches that are not committed yet, and receipts are theirs.
+	waiting  []written
+	receipts []sink.Receipt
+	// finished counts the batches that have ended, and stats the events of the present one.
 	finished               int
 	stats                  changelog.Stats
 	started, saved, logged time.Time
@@ -54,6 +60,9 @@ func (p *batchPass) run(ctx context.Context) (err error) {
 			err = p.finishBatch()
 		}
 		p.failed = err != nil
+	}
+	if failure := p.commitWaiting(); failure != nil {
+		return failure
 	}
 	switch {
 	case err == nil:
@@ -101,7 +110,7 @@ func (p *batchPass) encode(chunk *changelog.Chunk, size int) func() error {
 	}
 }
 
-// reach commits the batches before one.
+// reach ends the batches before one.
 func (p *batchPass) reach(batch int) error {
 	for ; p.finished < batch; p.finished++ {
 		if err := p.finishBatch(); err != nil {
@@ -121,10 +130,25 @@ func (p *batchPass) finishBatch() error {
 	if err != nil {
 		return err
 	}
-	return p.finish(p.target, p.batch, receipts, p.stats, p.started)
+	p.waiting, p.receipts = append(p.waiting, written{p.batch, p.stats, p.started}), append(p.receipts, receipts...)
+	if time.Since(p.waiting[0].started) < commitDelay {
+		return nil
+	}
+	return p.commitWaiting()
+}
+
+func (p *batchPass) commitWaiting() error {
+	batches, receipts := p.waiting, p.receipts
+	if p.waiting, p.receipts = nil, nil; len(batches) == 0 {
+		return nil
+	}
+	return p.finish(p.target, receipts, batches...)
 }
 
 func (p *batchPass) savePlace() error {
+	if err := p.commitWaiting(); err != nil {
+		return err
+	}
 	receipts, err := p.out.Flush()
 	if err != nil {
 		return err

@@ -180,28 +180,37 @@ func (r *Run) commit(target sink.Target, c sink.Commit, next record.Progress) er
 	return err
 }
 
-// finish commits the end of a batch.
-func (r *Run) finish(target sink.Target, batch record.Batch, receipts []sink.Receipt, stats changelog.Stats, started time.Time) error {
-	next := *r.progress()
-	next.Checkpoint, next.Version, next.Pending, next.Previous = batch.End(), batch.LastVersion(), nil, nil
-	if next.Export && batch.Steps[0].From == refs.None {
+// written is a batch whose events the sink has all been given.
+type written struct {
+	record.Batch
+	stats   changelog.Stats
+	started time.Time
+}
+
+// finish commits the end of one batch, or of several that follow each other.
+func (r *Run) finish(target sink.Target, receipts []sink.Receipt, batches ...written) error {
+	next, first, last := *r.progress(), batches[0], batches[len(batches)-1]
+	next.Checkpoint, next.Version, next.Pending, next.Previous = last.End(), last.LastVersion(), nil, nil
+	if next.Export && first.Steps[0].From == refs.None {
 		next.Origin = refs.None
 	}
-	if next.Export = false; batch.Shards > 0 {
+	if next.Export = false; last.Shards > 0 {
 		next.Fence++ // a shard that was given away may still be under way
 	}
 	if err := r.commit(target, sink.Commit{Receipts: receipts, Complete: true}, next); err != nil {
 		return err
 	}
-	r.Result.Batches++
-	r.Result.Stats.Add(stats)
-	r.Observer.Batch(stats)
-	r.Observer.Lag(r.Table.Lag(next.Checkpoint, r.Target))
-	r.Log.Info("batch done", "snapshot_id", next.Checkpoint.String(), "version", next.Version, "inserted", stats.Inserted,
-		"updated", stats.Updated, "deleted", stats.Deleted, "duration", time.Since(started).Round(time.Millisecond).String())
-	if warning := stats.DuplicateWarning(); warning != "" {
-		r.Log.Warn(warning)
+	for _, batch := range batches {
+		r.Result.Batches++
+		r.Result.Stats.Add(batch.stats)
+		r.Observer.Batch(batch.stats)
+		r.Log.Info("batch done", "snapshot_id", batch.End().String(), "version", batch.LastVersion(), "inserted", batch.stats.Inserted,
+			"updated", batch.stats.Updated, "deleted", batch.stats.Deleted, "duration", time.Since(batch.started).Round(time.Millisecond).String())
+		if warning := batch.stats.DuplicateWarning(); warning != "" {
+			r.Log.Warn(warning)
+		}
 	}
+	r.Observer.Lag(r.Table.Lag(next.Checkpoint, r.Target))
 	return nil
 }
 

@@ -110,7 +110,7 @@ func (r *Run) writeShards(ctx context.Context, target sink.Target, batch record.
 		r.Result.Shards = &Assignment{id, first}
 		return nil
 	case batch.Shards:
-		return r.finish(target, batch, receipts, stats, started)
+		return r.finish(target, receipts, written{batch, stats, started})
 	}
 	next := *r.progress()
 	next.Pending = &batch

@@ -164,5 +164,5 @@ func (r *Run) repair(ctx context.Context, a *audit, visit func(sink.Held)) (chan
 	if err != nil {
 		return stats, err
 	}
-	return stats, r.finish(a.target, batch, receipts, stats, started)
+	return stats, r.finish(a.target, receipts, written{batch, stats, started})
 }

@@ -199,7 +199,7 @@ func (s stopper) Progress(float64) {
 	}
 }
 
-func TestABacklogIsReadAtOnceButCommittedInBatches(t *testing.T) {
+func TestABacklogIsReadAtOnceButKeepsItsBatches(t *testing.T) {
 	t.Parallel()
 	stages := sinktest.Play(t, `t.append(orders([1]))`, "for n in range(2, 7): t.append(orders([n]))")
 	const want = "insert 2 v2 #0, insert 3 v3 #1, insert 4 v4 #0, insert 5 v5 #1, insert 6 v6 #0"

@@ -2,6 +2,7 @@ package file
 
 import (
 	"os"
+	"runtime"
 
 	"golang.org/x/sys/unix"
 )
@@ -14,4 +15,16 @@ func bypassCache(file *os.File, on bool) {
 		flags = unix.O_DIRECT
 	}
 	_, _ = unix.FcntlInt(file.Fd(), unix.F_SETFL, flags) // a file system that refuses just goes on as before
+}
+
+// newBlock asks for one huge page, which the disk takes in one piece instead of in 512.
+func newBlock() (*block, error) {
+	page, err := unix.Mmap(-1, 0, blockSize, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON)
+	if err != nil {
+		return nil, os.NewSyscallError("mmap", err)
+	}
+	_ = unix.Madvise(page, unix.MADV_HUGEPAGE) // small pages work too
+	b := &block{page[:0]}
+	runtime.AddCleanup(b, func(page []byte) { _ = unix.Munmap(page) }, page)
+	return b, nil
 }

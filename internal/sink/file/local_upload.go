@@ -8,60 +8,55 @@ import (
 )
 
 const (
-	// Go aligns a block of this size to a page, as bypassCache needs.
-	blockSize      = 512 << 10
-	blocksInFlight = 8
-	// directBytes is the least that is written past the page cache, and the multiple in which it is.
-	// A follower's small files stay in the cache, for their readers.
+	blockSize      = 2 << 20
+	blocksInFlight = 4
+	// directBytes is the multiple in which a file is written past the page cache. So many
+	// at its start are not, so that a follower's small files stay in the cache for their readers.
 	directBytes = 128 << 10
-	// writeBack is how many bytes pass between the syncs that run beside the writes.
-	writeBack = 8 << 20
 )
 
-var blocks = sync.Pool{New: func() any { return new([blockSize]byte) }}
+// block is a part of a file. Its data is valid only while the block is held.
+type block struct{ data []byte }
 
-// localUpload writes a file in the background, and keeps the disk busy meanwhile so
-// that the last sync has little to do.
+var blocks sync.Pool
+
+func takeBlock() (*block, error) {
+	if b, ok := blocks.Get().(*block); ok {
+		return b, nil
+	}
+	return newBlock()
+}
+
+// localUpload writes a file in the background. It syncs only at the end, since a sync holds up the writes beside it.
 type localUpload struct {
-	file    *os.File
-	block   []byte
-	full    chan []byte
-	workers sync.WaitGroup
-	failed  context.Context //nolint:containedctx // a first-error cell
+	file *os.File
+	// head counts the bytes that were written before the first block.
+	head   int
+	block  *block
+	full   chan *block
+	worker sync.WaitGroup
+	failed context.Context //nolint:containedctx // a first-error cell
 }
 
 func newLocalUpload(file *os.File) *localUpload {
 	failed, fail := context.WithCancelCause(context.Background())
-	p := &localUpload{file: file, full: make(chan []byte, blocksInFlight), failed: failed}
-	dirty := make(chan struct{}, 1)
-	p.workers.Go(func() {
-		defer close(dirty)
-		written := 0
-		for block := range p.full {
-			if err := p.writeOut(block); err != nil {
+	p := &localUpload{file: file, full: make(chan *block, blocksInFlight), failed: failed}
+	p.worker.Go(func() {
+		for b := range p.full {
+			if err := p.writeOut(b.data); err != nil {
 				fail(err)
 			}
-			blocks.Put((*[blockSize]byte)(block[:blockSize]))
-			if written += len(block); written >= writeBack && len(dirty) == 0 {
-				written = 0
-				dirty <- struct{}{}
-			}
-		}
-	})
-	p.workers.Go(func() {
-		for range dirty {
-			if err := file.Sync(); err != nil {
-				fail(err)
-			}
+			b.data = b.data[:0]
+			blocks.Put(b)
 		}
 	})
 	return p
 }
 
 // writeOut takes a whole block, or the file's last.
-func (p *localUpload) writeOut(block []byte) error {
-	direct := len(block) - len(block)%directBytes
-	for i, part := range [][]byte{block[:direct], block[direct:]} {
+func (p *localUpload) writeOut(data []byte) error {
+	direct := len(data) - len(data)%directBytes
+	for i, part := range [][]byte{data[:direct], data[direct:]} {
 		if len(part) == 0 {
 			continue
 		}
@@ -73,20 +68,27 @@ func (p *localUpload) writeOut(block []byte) error {
 	return nil
 }
 
-func (p *localUpload) Write(data []byte) (int, error) {
-	size := len(data)
-	for len(data) > 0 {
-		if p.block == nil {
-			p.block = blocks.Get().(*[blockSize]byte)[:0] //nolint:forcetypeassert // the pool holds nothing else
+func (p *localUpload) Write(data []byte) (done int, err error) {
+	if p.head < directBytes {
+		done, err = p.file.Write(data[:min(len(data), directBytes-p.head)])
+		if p.head += done; err != nil {
+			return done, err
 		}
-		n := min(len(data), blockSize-len(p.block))
-		p.block, data = append(p.block, data[:n]...), data[n:]
-		if len(p.block) == blockSize {
+	}
+	for done < len(data) {
+		if p.block == nil {
+			if p.block, err = takeBlock(); err != nil {
+				return done, err
+			}
+		}
+		n := min(len(data)-done, blockSize-len(p.block.data))
+		p.block.data, done = append(p.block.data, data[done:][:n]...), done+n
+		if len(p.block.data) == blockSize {
 			p.full <- p.block
 			p.block = nil
 		}
 	}
-	return size, context.Cause(p.failed)
+	return done, context.Cause(p.failed)
 }
 
 func (p *localUpload) finish() error {
@@ -107,6 +109,6 @@ func (p *localUpload) drain() error {
 		p.full <- p.block
 	}
 	close(p.full)
-	p.workers.Wait()
+	p.worker.Wait()
 	return context.Cause(p.failed)
 }

@@ -170,7 +170,8 @@ const short = 16
 // It moves them together within page, since a page of large values has no room for a copy.
 func decodePlain(page []byte, buffer *[]uint32, count int) (vector, error) {
 	const lengthBytes = 4
-	offsets := append(pool.Retake(buffer, min(count, len(page)/lengthBytes)+1)[:0], 0)
+	offsets := pool.Retake(buffer, min(count, len(page)/lengthBytes)+1)[:1]
+	offsets[0] = 0
 	end := 0
 	for at := lengthBytes; at <= len(page); {
 		n, rest := int(binary.LittleEndian.Uint32(page[at-lengthBytes:])), page[at:]

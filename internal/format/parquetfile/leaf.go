@@ -2,12 +2,8 @@ package parquetfile
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
-	"fmt"
-	"math/bits"
 
-	"github.com/parquet-go/parquet-go/encoding/rle"
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/lakeform/terraform-provider-iceberg/internal/base/pool"
@@ -270,35 +266,4 @@ func (l *leaf) load(pg *page) (err error) {
 		return err
 	}
 	return decodeLevels(&l.def, def, l.node.def, l.levels)
-}
-
-// cutLevels splits off one kind of level from a version 1 page.
-func cutLevels(content []byte, highest uint8, encoding format.Encoding) (levels, rest []byte, err error) {
-	const lengthBytes = 4
-	if highest == 0 {
-		return nil, content, nil
-	}
-	if encoding != format.RLE {
-		return nil, nil, fmt.Errorf("its level encoding %s is not supported", encoding)
-	}
-	end := lengthBytes + int(binary.LittleEndian.Uint32(content))
-	if end > len(content) {
-		return nil, nil, errPageSize
-	}
-	return content[lengthBytes:end], content[end:], nil
-}
-
-func decodeLevels(out *[]uint8, encoded []byte, highest uint8, count int) (err error) {
-	if highest == 0 {
-		return nil
-	}
-	held, fits := countRuns(encoded, bits.Len8(highest), count)
-	if !fits {
-		return errManyValues
-	}
-	*out, err = (&rle.Encoding{BitWidth: bits.Len8(highest)}).DecodeLevels(pool.Retake(out, held), encoded)
-	if err == nil && len(*out) < count {
-		err = errors.New("a page holds fewer levels than its header says")
-	}
-	return err
 }

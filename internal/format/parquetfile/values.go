@@ -215,24 +215,30 @@ func gatherWords[T uint32 | uint64](out, dictionary *vector, indexes []int32, wi
 }
 
 func gatherVarying(out, dictionary *vector, indexes []int32) {
-	first, end := len(out.offsets), len(out.data)
-	out.offsets = slices.Grow(out.offsets, len(indexes))[:first+len(indexes)]
-	offsets, starts := out.offsets[first:], dictionary.offsets
-	data, entries := out.data[:cap(out.data)], dictionary.data[:len(dictionary.data)+short]
-	for at, i := range indexes {
-		from, to := starts[i], starts[i+1]
-		n := int(to - from)
-		if end+n+short > len(data) {
-			data = slices.Grow(data[:end], n+short)
-			data = data[:cap(data)]
-		}
-		if n <= short {
-			*(*[short]byte)(data[end:]) = [short]byte(entries[from:])
-		} else {
-			copy(data[end:], entries[from:to])
-		}
-		end += n
-		offsets[at] = uint32(end)
+	out.offsets = slices.Grow(out.offsets, len(indexes))
+	for indexes = gatherShort(out, dictionary, indexes); len(indexes) > 0; indexes = gatherShort(out, dictionary, indexes[1:]) {
+		entry := dictionary.data[dictionary.offsets[indexes[0]]:dictionary.offsets[indexes[0]+1]]
+		out.data = append(slices.Grow(out.data, len(entry)+short), entry...)
+		out.offsets = append(out.offsets, uint32(len(out.data)))
 	}
-	out.data = data[:end]
+}
+
+// gatherShort stops at a long entry, or where out has no room, and returns the indexes that are left.
+// Its loop has no call, so that its variables stay in registers.
+func gatherShort(out, dictionary *vector, indexes []int32) []int32 {
+	offsets, starts := out.offsets[len(out.offsets):][:len(indexes)], dictionary.offsets
+	data, entries := out.data[:cap(out.data)], dictionary.data[:len(dictionary.data)+short]
+	end, done := uint(len(out.data)), 0
+	for ; done < len(indexes); done++ {
+		i := uint(uint32(indexes[done]))
+		to, from := uint(starts[i+1]), uint(starts[i])
+		if to-from > short || end+short > uint(len(data)) {
+			break
+		}
+		*(*[short]byte)(data[end : end+short : end+short]) = [short]byte(entries[from : from+short : from+short])
+		end += to - from
+		offsets[done] = uint32(end)
+	}
+	out.data, out.offsets = data[:end], out.offsets[:len(out.offsets)+done]
+	return indexes[done:]
 }

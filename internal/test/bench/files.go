@@ -1,9 +1,11 @@
 package bench
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/lakeform/terraform-provider-iceberg/internal/test/bench/report"
 	"github.com/lakeform/terraform-provider-iceberg/internal/test/testbed"
@@ -51,8 +53,18 @@ func (b *bench) toFiles(f fixture) contender { return b.fileWorker(b.workspace(b
 
 func exportToFiles(b *bench) report.Result {
 	f := b.loaded()
-	return b.race(fmt.Sprintf("Export %s nested rows to files", count(f.Want.Events)), report.Goal{TimesFaster: 3},
-		b.toFiles(f), b.peer("DuckDB copying the Parquet files to JSON", "export", f))
+	var syncs report.Figure
+	timeSync := func(out string) {
+		file, err := os.Open(out)
+		testbed.Must(b, err)
+		start := time.Now()
+		testbed.Must(b, errors.Join(file.Sync(), file.Close()))
+		syncs.Samples = append(syncs.Samples, report.Sample{Wall: time.Since(start).Seconds()})
+	}
+	result := b.race(fmt.Sprintf("Export %s nested rows to files", count(f.Want.Events)), report.Goal{TimesFaster: 3},
+		b.toFiles(f), b.peer("DuckDB copying the Parquet files to JSON", "export", f, timeSync))
+	result.Facts = []report.Fact{fact("ms that the disk then needs to store DuckDB's file", 1000*syncs.Median().Wall)}
+	return result
 }
 
 func exportToParquet(b *bench) report.Result {

@@ -22,7 +22,7 @@ const (
 	ErrExpired     fault.Kind = "Checkpoint expired"
 	ErrOtherColumn fault.Kind = "Column was replaced"
 	ErrNoSnapshot  fault.Kind = "Snapshot not found"
-	ErrNotBuilt    fault.Kind = "Sync has not run"
+	ErrNotBuilt    fault.Kind = "Sync is not built yet"
 )
 
 // Situation is all that a decision rests on.

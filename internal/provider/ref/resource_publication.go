@@ -84,16 +84,20 @@ func (r *publicationResource) ModifyPlan(ctx context.Context, req resource.Modif
 	var sources []refs.Source
 	for _, e := range entries {
 		moves, source, err := r.planTable(ctx, &plan, e, memory, diags)
-		sources = append(sources, source)
+		if source != (refs.Source{}) {
+			sources = append(sources, source)
+		}
 		if connection.AwaitTable(diags, tableName(e.table), err) {
 			err = nil
 		}
-		tfkit.Failed(diags, atTables(err))
+		tfkit.Failed(diags, plan.explain(err))
 		if due = due || moves; moves {
 			r.Plan.Table(tableName(e.table)).WillMove(e.branch())
 		}
 	}
-	tfkit.Failed(diags, atTables(refs.CheckLoad(sources)))
+	if warning := refs.LoadWarning(sources); !tfkit.Failed(diags, plan.explain(refs.CheckLoad(sources))) && warning != "" {
+		diags.AddWarning("A branch was started again by itself", warning)
+	}
 	if r.refreshed(&state) {
 		tfkit.HintDestroy(diags)
 	}
@@ -124,7 +128,7 @@ func (r *publicationResource) planTable(ctx context.Context, plan *publicationMo
 			}
 			_, exists := t.Lookup(e.from.ValueString())
 			if _, mayRestart := planned[e.from.ValueString()]; !mayRestart || !exists {
-				source = all.source(t, e, decision)
+				source = all.source(t, e, plan.likelyDecision(t, branch, e, decision))
 			}
 			if moves = decision.Moves() || decision.Source != nil; !moves {
 				return r.Plan.NeedRefs(t.UUID(), t.Name, request, request.Name)
@@ -140,6 +144,16 @@ func (r *publicationResource) planTable(ctx context.Context, plan *publicationMo
 		warnFastForward(e.table, types.StringValue(request.Name), request.Target, decision, !pinned, diags)
 	}
 	return moves, source, err
+}
+
+// likelyDecision takes a snapshot_id that is not known yet for the head of the source.
+func (m *publicationModel) likelyDecision(t *refs.Table, branch refs.Ref, e published, planned refs.Decision) refs.Decision {
+	if !e.snapshotID.IsUnknown() {
+		return planned
+	}
+	e.snapshotID = types.StringNull()
+	decision, _ := t.Update(branch, m.request(e)) // the apply reports any fault
+	return decision
 }
 
 // refreshed is false in the plan that Terraform makes again during an apply.
@@ -165,8 +179,13 @@ func (r *publicationResource) unchanged(plan, state *publicationModel) bool {
 	})
 }
 
-// atTables blames the one attribute that holds all of an entry's values.
-func atTables(err error) error {
+// explain blames the one attribute that holds all of an entry's values. It also keeps
+// a user from mending one table's source, and then publishing half of a load.
+func (m *publicationModel) explain(err error) error {
+	if len(m.Tables.Elements()) > 1 {
+		const advice = "\n\nIf a source branch was dropped, don't make that one alone. " + refs.ReloadAdvice
+		err = refs.ErrNoSnapshot.Advise(refs.ErrNoBranch.Advise(err, advice), advice)
+	}
 	if f, ok := errors.AsType[*fault.Error](err); ok {
 		return f.At("tables")
 	}
@@ -188,7 +207,7 @@ func (r *publicationResource) apply(ctx context.Context, from tfsdk.Plan, memory
 		return
 	}
 	tables, err := r.commit(ctx, &plan, memory)
-	if tfkit.Failed(diags, atTables(err)) {
+	if tfkit.Failed(diags, plan.explain(err)) {
 		return
 	}
 	memory.Created = nil
@@ -295,7 +314,7 @@ func (r *publicationResource) ImportState(ctx context.Context, req resource.Impo
 	entries, _ := state.entries()
 	for _, e := range entries {
 		_, err := loadRefs(ctx, r.Connection, e.table)
-		tfkit.Failed(&resp.Diagnostics, atTables(err))
+		tfkit.Failed(&resp.Diagnostics, state.explain(err))
 	}
 	state.ID = publicationID(entries)
 	resp.Diagnostics.Append(resp.State.Set(ctx, &state)...)

@@ -207,9 +207,9 @@ func (t *Table) diverged(branch Ref, target Point, to ID) error {
 	}
 	if r.Base == None {
 		return ErrFastForward.Errorf("%s: its head %s and the target %s have no common ancestor in the history that is left. "+
-			"Either they are unrelated, or the snapshots that link them have expired.\n\n"+
+			"Either the snapshots that link them have expired, or they are unrelated, as when a writer has made a dropped branch again from nothing.\n\n"+
 			"Start the source branch again from %[4]q, and repeat any writes that it had not published. "+RestartAdvice+"\n\n"+
-			"If nothing has been written to %[4]q since the source was made from it, you can instead %[5]s. That discards every row that only %[4]q has.",
+			"To discard every row that only %[4]q has instead, which may be all of its rows, %[5]s.",
 			opening, branch.Head, to, branch.Name, move)
 	}
 	return ErrFastForward.Errorf("%s: they diverged at snapshot %s. Since then %q has %s, up to %s, and the target has %s, up to %s.\n\n"+

@@ -1,9 +1,17 @@
 package refs
 
-import "github.com/lakeform/terraform-provider-iceberg/internal/base/fault"
+import (
+	"fmt"
+	"slices"
+
+	"github.com/lakeform/terraform-provider-iceberg/internal/base/fault"
+)
 
 // ErrHalfLoad means that a publication of several tables could publish only a part of what was written together.
 const ErrHalfLoad fault.Kind = "Branches were not started again together"
+
+// ReloadAdvice is for a publication of several tables, one of which has lost its source's commits.
+const ReloadAdvice = "Start the branches of all the tables again, and repeat the load. In the write-audit-publish module, replace terraform_data.restart."
 
 // Source is a branch that a publication of several tables takes commits from.
 type Source struct {
@@ -44,12 +52,23 @@ func CheckLoad(sources []Source) error {
 	for _, lost := range sources {
 		for _, kept := range sources {
 			if lost.Restarted && kept.predates(lost) {
-				return ErrHalfLoad.Errorf("Branch %q of %s was dropped, or has expired, since the last publication. Branch %q of %s still has commits from before that, "+
-					"so this could publish half of a load.\n\nStart the branches of all the tables again, and repeat the load. In the write-audit-publish module, "+
-					"replace terraform_data.restart. To publish what is there instead, run `terraform state rm` on this resource, and apply.",
+				return ErrHalfLoad.Errorf("Branch %q of %s was dropped, or has expired, since the last publication. "+
+					"Branch %q of %s has commits that may belong with its lost ones, so this could publish half of a load.\n\n"+
+					ReloadAdvice+" To publish what is there instead, run `terraform state rm` on this resource, and apply.",
 					lost.Branch, lost.Table, kept.Branch, kept.Table)
 			}
 		}
 	}
 	return nil
+}
+
+// LoadWarning is for a branch that started again by itself, when no other has commits from before that.
+// A load may still have been under way. It is empty if all started again, or none.
+func LoadWarning(sources []Source) string {
+	lost := slices.IndexFunc(sources, func(s Source) bool { return s.Restarted })
+	if lost < 0 || !slices.ContainsFunc(sources, func(s Source) bool { return !s.Restarted }) {
+		return ""
+	}
+	return fmt.Sprintf("Branch %q of %s was dropped, or has expired, since the last publication, and any unpublished commits went with it. "+
+		"If a load was under way then, it is incomplete. "+ReloadAdvice, sources[lost].Branch, sources[lost].Table)
 }

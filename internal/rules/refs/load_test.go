@@ -30,6 +30,13 @@ func TestCheckLoad(t *testing.T) {
 	}
 }
 
+func TestOnlyALoneRestartWarns(t *testing.T) {
+	restarted := Source{Restarted: true}
+	want(t, "none", LoadWarning([]Source{{}, {}}), "")
+	want(t, "all", LoadWarning([]Source{restarted, restarted}), "")
+	want(t, "one", strings.Contains(LoadWarning([]Source{{}, restarted}), "it is incomplete"), true)
+}
+
 func TestAnExpiryNamesTheBranchesWhoseCommitsItDrops(t *testing.T) {
 	f := forked(t).point(Branch, "idle", 2).update(table.NewSetPropertiesUpdate(iceberg.Properties{"history.expire.max-ref-age-ms": "1"}))
 	expiry := must(f.view().Expired(f.view().Watermark().TimeMs + 1000))

@@ -205,9 +205,15 @@ func TestPublishModuleThroughAWeek(t *testing.T) {
 		w.append("audit", 7)
 		w.Python(`catalog.load_table("s.u").append(orders([7]), branch="audit")`)
 	}
+	drop := func() { w.onTable(`t.manage_snapshots().remove_branch("audit").commit()`) }
+	drop()
+	w.TryApply(config).Exits(0).Says("A branch was started again by itself")
 	load()
-	w.onTable(`t.manage_snapshots().remove_branch("audit").commit()`)
-	w.TryApply(config).Exits(1).Says("half of a load", "terraform_data.restart")
+	w.Terraform("plan", "-out=saved").Exits(0)
+	drop()
+	w.Terraform("apply", "saved").Exits(1).Says("don't make that one alone")
+	w.Refuses(config, "half of a load", "terraform_data.restart")
+	w.Terraform("apply", "-auto-approve", "-refresh-only").Exits(0)
 	w.Refuses(config, "half of a load")
 	restart()
 	load()

@@ -24,19 +24,20 @@ moved {
 }
 
 data "iceberg_changelog" "changes" {
-  for_each = iceberg_branch.audit
+  for_each = local.tables
 
-  table              = each.value.table
-  to                 = each.value.name
+  table = each.value
+  # Only a run with -refresh-only, which publishes nothing, can be without a branch.
+  to                 = try(iceberg_branch.audit[each.key].name, "main")
   unpublished        = true
-  identifier_columns = lookup(var.identifier_columns, each.value.table, null)
+  identifier_columns = lookup(var.identifier_columns, each.value, null)
 }
 
 data "iceberg_changelog" "bad_rows" {
-  for_each = { for key, audit in data.iceberg_changelog.changes : key => audit if local.bad_rows[key] != null }
+  for_each = { for key, name in local.tables : key => name if local.bad_rows[key] != null }
 
-  table       = each.value.table
-  to          = each.value.to_snapshot_id
+  table       = each.value
+  to          = data.iceberg_changelog.changes[each.key].to_snapshot_id
   unpublished = true
   filter      = local.bad_rows[each.key]
 }
@@ -61,7 +62,7 @@ resource "iceberg_publication" "this" {
   when_diverged = var.when_diverged
   keep_level    = true
   tables = [
-    for key, audit in data.iceberg_changelog.changes : { table = local.tables[key], from = var.branch, snapshot_id = audit.to_snapshot_id }
+    for key, name in local.tables : { table = name, from = var.branch, snapshot_id = data.iceberg_changelog.changes[key].to_snapshot_id }
   ]
 
   lifecycle {

@@ -5,7 +5,7 @@ output "branch" {
 
 output "changes" {
   description = "The rows inserted, updated and deleted by this run's publication, in all tables."
-  value       = { for count in ["inserted", "updated", "deleted"] : count => sum(concat([0], [for audit in data.iceberg_changelog.changes : audit[count]])) }
+  value       = { for count in ["inserted", "updated", "deleted"] : count => sum([for audit in data.iceberg_changelog.changes : audit[count]]) }
 }
 
 output "main_snapshot_ids" {

@@ -16,10 +16,15 @@ export ADDRESS VERSION
 # The linter caches findings by content, with their absolute paths. Shared between checkouts,
 # it would look for a nolint comment in the other one, and fail once that is gone.
 export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
-GO_TEST := go test -count=1 -timeout 60m
+# `make lint` vets. Here it would analyse every dependency again.
+GO_TEST := go test -count=1 -timeout 60m -vet=off
+# The race build compiles every dependency again, and a race report needs no debug information.
+RACE_TEST := CGO_ENABLED=1 $(GO_TEST) -race -gcflags=all=-dwarf=false
+# Slow tests that another catalog would only repeat: they bring their own, or are about a sink or Temporal.
+NOT_ON_REST := Trino|Java|TestOther|TestSeaweed|TestUpgrade|ImportGenerates|TestTemporal|TestCrash(Proxy|PostgreSQL|ObjectStore|OpenSearch)
 # The tests that lean most on how the command line behaves: saved plans, imports, functions, modules.
 TOFU_TESTS := MainJob|Function|Modules|SavedPlan|Import
-RACE_PACKAGES ?= ./internal/changelog ./internal/storage/fetch ./internal/provider/plancheck ./internal/pipeline/... ./internal/sink/... ./internal/history/expiry
+RACE_PACKAGES ?= ./internal/storage/fetch ./internal/provider/plancheck ./internal/pipeline/... ./internal/sink/... ./internal/history/expiry
 tool = "$$(scripts/tools.sh $(1))/bin/$(2)"
 
 .DEFAULT_GOAL := help
@@ -50,8 +55,9 @@ test-quick: ## Run every test that needs no server or engine
 	go test -short $(PACKAGES)
 
 test-race: ## Run the concurrent packages under the race detector, which needs cgo; takes RACE_PACKAGES
-	CGO_ENABLED=1 $(GO_TEST) -race $(RACE_PACKAGES)
-	CGO_ENABLED=1 $(GO_TEST) -race -run 'Commit|Fold|Doubt' ./internal/catalog/lake
+	$(RACE_TEST) $(RACE_PACKAGES)
+	$(RACE_TEST) ./internal/changelog -seeds 6
+	$(RACE_TEST) -run 'Commit|Fold|Doubt' ./internal/catalog/lake
 
 test-tools:
 	@for set in terraform python opensearch opensearch2 trino seaweedfs postgresql moto hive azurite gcs temporal; do scripts/tools.sh $$set >/dev/null || exit; done
@@ -59,8 +65,8 @@ test-tools:
 test-sqlite: ## Run unit and acceptance tests on SQLite; takes PACKAGES
 	$(GO_TEST) $(PACKAGES)
 
-test-rest: ## Run the acceptance tests on a REST catalog and S3, but for those of a sink's or Temporal's failures
-	ICEBERG_TEST_CATALOG=rest $(GO_TEST) -skip 'TestTemporal|TestCrash(Proxy|PostgreSQL|ObjectStore|OpenSearch)' ./internal/test/acceptance
+test-rest: ## Run the acceptance tests again on a REST catalog and S3
+	ICEBERG_TEST_CATALOG=rest $(GO_TEST) -skip '$(NOT_ON_REST)' ./internal/test/acceptance
 
 test-tofu: ## Run a part of the acceptance tests with OpenTofu
 	ICEBERG_TEST_TERRAFORM=tofu $(GO_TEST) -run '$(TOFU_TESTS)' ./internal/test/acceptance

@@ -28,12 +28,14 @@ type changesOptions struct {
 	catalog *catalogFlags
 	memory  *memoryFlag
 	// from is nil for the empty table.
-	from               *string
-	to, filter         string
-	net, noKey, follow bool
-	unpublished        bool
-	poll               *pollFlags
-	fields, key        []string
+	from        *string
+	to, filter  string
+	net, follow bool
+	unpublished bool
+	poll        *pollFlags
+	fields      []string
+	key         *keyFlags
+	diverged    *divergedFlags
 }
 
 func newChangesCommand(catalog *catalogFlags) *cobra.Command {
@@ -51,7 +53,12 @@ func newChangesCommand(catalog *catalogFlags) *cobra.Command {
 
   # The history of one order
   terraform-provider-iceberg changes sales.orders --filter "id = 42" --field id --field mv.version`,
-		Args: cobra.ExactArgs(1),
+		Args: cobra.MatchAll(cobra.ExactArgs(1), func(command *cobra.Command, _ []string) error {
+			if flags := command.Flags(); !o.unpublished && (flags.Changed("when-diverged") || flags.Changed("on-conflict")) {
+				return errors.New("--when-diverged and --on-conflict need --unpublished")
+			}
+			return o.diverged.check()
+		}),
 		RunE: func(command *cobra.Command, args []string) error {
 			return o.run(command.Context(), args[0], command.OutOrStdout(), command.ErrOrStderr())
 		},
@@ -68,11 +75,9 @@ func newChangesCommand(catalog *catalogFlags) *cobra.Command {
 	flags.StringVar(&o.filter, "filter", "", "a SQL-like `PREDICATE`; rows that don't match count as absent")
 	flags.StringArrayVar(&o.fields, "field", nil,
 		"the `PATH` of a column or nested field to print; repeat it for more (default: every column)")
-	flags.StringArrayVar(&o.key, "identifier-column", nil, "a `PATH` that identifies a row; repeat it for more (default: the table's)")
-	flags.BoolVar(&o.noKey, "no-identifier", false, "ignore the table's identifier columns, so that a changed row is a delete and an insert")
+	o.key, o.diverged = addKeyFlags(command, ""), addDivergedFlags(command, refs.MergeDiverged)
 	flags.BoolVar(&o.follow, "follow", false, "go on printing the changes of the branch --to as they are committed, until a signal")
 	o.poll = addPollFlags(command)
-	command.MarkFlagsMutuallyExclusive("identifier-column", "no-identifier")
 	command.MarkFlagsMutuallyExclusive("unpublished", "follow")
 	o.memory = addMemoryFlag(command)
 	return command
@@ -141,7 +146,8 @@ func (o *changesOptions) printUnpublished(ctx context.Context, tbl *table.Table,
 	source, err := refs.Resolve(tbl, o.to)
 	to := from
 	if err == nil {
-		tbl, to, err = publish.Unpublished(ctx, tbl, branch, from, source)
+		writer, publishing := publish.Writer{Memory: request.Memory}, refs.Request{Name: branch, Target: refs.Point{Snapshot: &source}}
+		tbl, to, err = writer.Unpublished(ctx, tbl, from, o.diverged.apply(publishing, o.spec().Key))
 	}
 	if err != nil {
 		return blameFlag(fault.Blame("to", err))
@@ -180,10 +186,7 @@ func awaitChange(
 }
 
 func (o *changesOptions) spec() shape.Spec {
-	spec := shape.Spec{Filter: o.filter, Key: o.key}
-	if o.noKey {
-		spec.Key = []string{}
-	}
+	spec := shape.Spec{Filter: o.filter, Key: o.key.all()}
 	for _, source := range o.fields {
 		spec.Fields = append(spec.Fields, shape.Field{Source: source})
 	}
@@ -209,7 +212,10 @@ func (o *changesOptions) steps(tbl *table.Table, from refs.ID) (steps []changelo
 
 // blameFlag names the flag that stands for the attribute that a fault blames.
 func blameFlag(err error) error {
-	flags := map[string]string{"from": "from", "to": "to", "filter": "filter", "fields": "field", "identifier_columns": "identifier-column"}
+	flags := map[string]string{
+		"from": "from", "to": "to", "branch": "branch", "snapshot_id": "snapshot",
+		"filter": "filter", "fields": "field", "identifier_columns": "identifier-column",
+	}
 	if f, ok := errors.AsType[*fault.Error](err); ok && flags[f.Attribute] != "" {
 		return fmt.Errorf("--%s: %w", flags[f.Attribute], err)
 	}

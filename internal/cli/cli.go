@@ -29,7 +29,7 @@ const (
 )
 
 const rootHelp = `This is the Terraform provider for Apache Iceberg, which Terraform starts by itself.
-Given a command, it is the worker that runs changelog syncs, and a viewer of tables.
+Given a command, it is the worker that runs changelog syncs, and a tool that shows, publishes and expires tables.
 
 Exit codes:
   0    success
@@ -68,7 +68,8 @@ func Run(ctx context.Context, version string, args []string, stdout, stderr io.W
 	}
 	catalog := addCatalogFlags(root)
 	root.AddCommand(newSyncCommand(catalog), newStatusCommand(catalog), newVerifyCommand(catalog),
-		newChangesCommand(catalog), newBranchesCommand(catalog), newExpireCommand(catalog), newGenerateCommand(catalog))
+		newChangesCommand(catalog), newBranchesCommand(catalog), newPublishCommand(catalog), newRevertCommand(catalog),
+		newRestartCommand(catalog), newExpireCommand(catalog), newGenerateCommand(catalog))
 	root.SetArgs(append([]string{}, args...)) // nil would mean os.Args
 	root.SetOut(stdout)
 	root.SetErr(stderr)

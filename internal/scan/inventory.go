@@ -147,6 +147,9 @@ func (v *inventory) mayMatchManifest(m *listed) bool {
 }
 
 func (v *inventory) mayMatchFile(f *File, stats *manifest.Stats) bool {
+	if v.query.Paths != nil && !v.query.Paths[f.Path] {
+		return false
+	}
 	if v.query.Filter == nil {
 		return true
 	}

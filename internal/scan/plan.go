@@ -12,6 +12,8 @@ import (
 type Query struct {
 	// Filter rules out files by their statistics.
 	Filter Filter
+	// Paths, if set, are the only data files that count, in a step from or to the empty table.
+	Paths map[string]bool
 	// Key is the columns that identify a row, if any do.
 	Key Columns
 	// KeysSuffice takes an equality delete on the key as it is, without finding the rows that it hits.
@@ -91,8 +93,11 @@ func (h *History) Changes(ctx context.Context, query Query) (_ []Change, err err
 		moving.add(p.data[i].all()...)
 		changed.add(p.deletes[i].all()...)
 	}
-	deletes := newDeleteSet(p.inventory)
-	if err := deletes.add(ctx, changed.list); err != nil {
+	deletes, relevant := newDeleteSet(p.inventory), changed.list
+	if query.Paths != nil {
+		relevant = concerning(slices.Clone(relevant), Whole(moving.list))
+	}
+	if err := deletes.add(ctx, relevant); err != nil {
 		return nil, err
 	}
 	staying, err := p.findTargets(ctx, deletes, moving)

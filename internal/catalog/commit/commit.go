@@ -99,7 +99,7 @@ func attempt(ctx context.Context, cat backend.Catalog, name dotted.Name, waiters
 	// A refusal is reported only after the commit, because its cause may be an earlier change of the same commit.
 	for _, w := range held {
 		if err := f.refusals[w]; err != nil {
-			w.finish(nil, err)
+			w.giveUp(err)
 		} else {
 			w.finish(after, nil)
 		}

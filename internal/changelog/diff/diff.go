@@ -14,7 +14,7 @@ import (
 // Comparison takes the hashes of one step's rows. Spans are numbered as Change.Spans lists them. Close it.
 type Comparison struct {
 	outcome *Outcome
-	records *records
+	records *Records[record]
 	// gone and come count the rows of each side.
 	gone, come int64
 }
@@ -25,12 +25,12 @@ func New(change scan.Change, keyed bool, memory int64, spillDir string) *Compari
 	for _, s := range change.Spans() {
 		c.outcome.Verdicts = append(c.outcome.Verdicts, Verdict{Span: s, Gone: len(c.outcome.Verdicts) < len(change.Old)})
 	}
-	c.records = newRecords(memory, c.gone+c.come, spillDir)
+	c.records = NewRecords(memory, c.gone+c.come, spillDir, func(r *record) rowhash.Hash { return r.key })
 	return c
 }
 
 // Close frees what was spilled.
-func (c *Comparison) Close() { c.records.disk.Close() }
+func (c *Comparison) Close() { c.records.Close() }
 
 // Digest is the hashes of some rows of one span.
 type Digest struct {
@@ -60,7 +60,7 @@ func (c *Comparison) leftover(d *Digest, from, to int) {
 		d.positions, d.keys = d.Source.Keys()
 	}
 	c.outcome.Verdicts[d.Span].Rows.AddMany(d.positions[from:to])
-	c.records.add(to-from, func(i int) record {
+	c.records.Add(to-from, func(i int) record {
 		return record{d.keys[from+i], d.Rows[from+i], placeOf(d.Span, d.positions[from+i])}
 	})
 }
@@ -69,13 +69,13 @@ func (c *Comparison) leftover(d *Digest, from, to int) {
 func (c *Comparison) AddKeys() func(span int, positions []uint32, keys []rowhash.Hash) {
 	c.records.reserve(c.gone + c.come)
 	return func(span int, positions []uint32, keys []rowhash.Hash) {
-		c.records.add(len(keys), func(i int) record { return record{key: keys[i], place: placeOf(span, positions[i])} })
+		c.records.Add(len(keys), func(i int) record { return record{key: keys[i], place: placeOf(span, positions[i])} })
 	}
 }
 
 // Finish leaves one event for each key. If it was given no hashes, every row is an event.
 func (c *Comparison) Finish(ctx context.Context) (*Outcome, error) {
-	err := c.records.each(func(some []record) error {
+	err := c.records.Each(func(some []record) error {
 		c.outcome.resolve(some)
 		return context.Cause(ctx)
 	})

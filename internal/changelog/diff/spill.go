@@ -14,13 +14,17 @@ type record struct {
 	place
 }
 
-// RecordBytes is a record's memory, with its share of the table that groups records.
-const RecordBytes = int64(unsafe.Sizeof(record{})) + 12
+// groupingBytes is a record's share of the table that groups records.
+const groupingBytes = 12
 
-// records collects a step's records. Past its memory, it partitions them by key onto disk.
-type records struct {
+// RecordBytes is all of a record's memory.
+const RecordBytes = int64(unsafe.Sizeof(record{})) + groupingBytes
+
+// Records collects values that have a key and hold no pointer. Past its memory, it partitions them by key onto disk. Close it.
+type Records[T any] struct {
+	keyOf  func(*T) rowhash.Hash
 	mu     sync.Mutex
-	held   []record
+	held   []T
 	most   int
 	bound  int64 // no more than this many will come
 	err    error
@@ -34,16 +38,21 @@ type extent struct {
 	count  int
 }
 
-func newRecords(memory, bound int64, dir string) *records {
+// NewRecords expects at most bound values.
+func NewRecords[T any](memory, bound int64, dir string, keyOf func(*T) rowhash.Hash) *Records[T] {
 	// Growing a slice leaves a copy behind, and a partition may come out larger than its share.
-	return &records{most: int(max(memory/2/RecordBytes, 1)), bound: bound, disk: scratch.New(dir)}
+	most := memory / 2 / (int64(unsafe.Sizeof(*new(T))) + groupingBytes)
+	return &Records[T]{keyOf: keyOf, most: int(max(most, 1)), bound: bound, disk: scratch.New(dir)}
 }
 
-// reserve makes room for records that are sure to come.
-func (r *records) reserve(n int64) { r.held = make([]record, 0, min(n, int64(r.most))) }
+// Close frees what was spilled.
+func (r *Records[T]) Close() { r.disk.Close() }
 
-// add appends n records. An error waits for each.
-func (r *records) add(n int, at func(i int) record) {
+// reserve makes room for records that are sure to come.
+func (r *Records[T]) reserve(n int64) { r.held = make([]T, 0, min(n, int64(r.most))) }
+
+// Add appends n records, and is safe for concurrent use. An error waits for Each.
+func (r *Records[T]) Add(n int, at func(i int) T) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for i := range n {
@@ -51,18 +60,18 @@ func (r *records) add(n int, at func(i int) record) {
 		case r.most:
 			r.spill()
 		case cap(r.held): // append would grow by a quarter, and copy more
-			r.held = append(make([]record, 0, min(4*len(r.held)+n, r.most)), r.held...)
+			r.held = append(make([]T, 0, min(4*len(r.held)+n, r.most)), r.held...)
 		}
 		r.held = append(r.held, at(i))
 	}
 }
 
 // spill sorts what is held by partition, in place, and writes it.
-func (r *records) spill() {
+func (r *Records[T]) spill() {
 	if r.pieces == nil {
 		r.pieces = make([][]extent, r.bound/int64(r.most)+2)
 	}
-	partitionOf := func(rec *record) int { return rec.key.Home(len(r.pieces)) }
+	partitionOf := func(rec *T) int { return r.keyOf(rec).Home(len(r.pieces)) }
 	next, ends := make([]int, len(r.pieces)), make([]int, len(r.pieces))
 	for i := range r.held {
 		ends[partitionOf(&r.held[i])]++
@@ -87,8 +96,8 @@ func (r *records) spill() {
 	r.end, r.held = r.end+int64(len(rowhash.Bytes(r.held))), r.held[:0]
 }
 
-// each calls visit with sets of records that share no key.
-func (r *records) each(visit func([]record) error) error {
+// Each calls visit with sets of records that share no key.
+func (r *Records[T]) Each(visit func([]T) error) error {
 	if r.pieces == nil {
 		return visit(r.held)
 	}
@@ -96,7 +105,7 @@ func (r *records) each(visit func([]record) error) error {
 	for p := 0; p < len(r.pieces) && r.err == nil; p++ {
 		r.held = r.held[:0]
 		for _, e := range r.pieces[p] {
-			r.held = append(r.held, make([]record, e.count)...)
+			r.held = append(r.held, make([]T, e.count)...)
 			if _, err := r.disk.ReadAt(rowhash.Bytes(r.held[len(r.held)-e.count:]), e.offset); err != nil {
 				return err
 			}

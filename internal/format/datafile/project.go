@@ -17,6 +17,9 @@ import (
 	"github.com/lakeform/terraform-provider-iceberg/internal/format/variants"
 )
 
+// ErrShredded is a variant that was asked for as columnar.StoredVariant, and is stored in several columns.
+var ErrShredded = errors.New("it is a shredded variant")
+
 // converter turns a file's array, which has no offset, into the wanted one.
 type converter func(arrow.ArrayData) (arrow.ArrayData, error)
 
@@ -134,7 +137,9 @@ func (p projector) value(
 ) (converter, arrow.DataType, error) {
 	switch want := wanted.(type) {
 	case *iceberg.StructType:
-		if have, ok := stored.(*arrow.StructType); ok {
+		if have, ok := stored.(*arrow.StructType); ok && want == columnar.StoredVariant {
+			return p.storedVariant(have, pick)
+		} else if ok {
 			return p.structOf(want.FieldList, have.Fields(), mapping, pick)
 		}
 	case *iceberg.ListType:
@@ -162,6 +167,17 @@ func (p projector) value(
 		return nulls(ArrowType(wanted)), ArrowType(wanted), nil
 	}
 	return nil, nil, fmt.Errorf("it is stored as %s, which can't be read as %s", stored, wanted)
+}
+
+func (p projector) storedVariant(have *arrow.StructType, pick columnar.Pick) (converter, arrow.DataType, error) {
+	if _, shredded := have.FieldByName("typed_value"); shredded {
+		return nil, nil, ErrShredded
+	}
+	var mapping []iceberg.MappedField
+	for _, member := range columnar.StoredVariant.FieldList {
+		mapping = append(mapping, iceberg.MappedField{Names: []string{member.Name}, FieldID: &member.ID})
+	}
+	return p.structOf(columnar.StoredVariant.FieldList, have.Fields(), mapping, pick)
 }
 
 func variantText(data arrow.ArrayData) (arrow.ArrayData, error) {

@@ -1,6 +1,7 @@
 package datafile
 
 import (
+	"math"
 	"regexp"
 	"slices"
 	"strings"
@@ -15,6 +16,9 @@ import (
 // ErrUnmapped is a file whose column may hold a field's values, under a name that the table's name mapping lacks.
 // Some engines read that column's values, and others read nulls.
 const ErrUnmapped fault.Kind = "Column not in the name mapping"
+
+// lastTableField is the highest id of a table's own field. The rest are for metadata columns, such as RowID.
+const lastTableField = math.MaxInt32 - 200
 
 // positional matches the names that Hive gives to columns which it finds by their place.
 var positional = regexp.MustCompile(`^_col\d+$`)
@@ -33,7 +37,7 @@ func unmappedNames(stored []arrow.Field, mapping []iceberg.MappedField) (names [
 // checkAbsent refuses to take a field for absent while one of the unmapped columns beside it may be that field.
 // Any other unmapped column is assumed never to have been in the table. stored counts all columns of the struct.
 func checkAbsent(field iceberg.NestedField, mapping []iceberg.MappedField, unmapped []string, stored int) error {
-	if len(unmapped) == 0 || field.ID == RowID.ID {
+	if len(unmapped) == 0 || field.ID > lastTableField {
 		return nil
 	}
 	const wayOut = ` in the table property schema.name-mapping.default. ` +

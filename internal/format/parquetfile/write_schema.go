@@ -11,6 +11,8 @@ import (
 	"github.com/parquet-go/parquet-go/deprecated"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/lakeform/terraform-provider-iceberg/internal/format/columnar"
 )
 
 // The schemas that Parquet can't hold. NewEncoder puts the field's name before each.
@@ -21,6 +23,11 @@ var (
 
 // mostInt64Digits is the precision of the largest decimal that is stored as an integer.
 const mostInt64Digits = 18
+
+// DecimalBytes is the fewest that hold every value of a type.
+func DecimalBytes(t iceberg.DecimalType) int {
+	return int(math.Ceil((float64(t.Precision())*math.Log2(10) + 1) / 8))
+}
 
 // leafColumn is a primitive field of the schema that is written.
 type leafColumn struct {
@@ -33,7 +40,7 @@ type leafColumn struct {
 // addField appends the schema elements of a field. at has the path and the levels of its parent.
 func (e *Encoder) addField(field iceberg.NestedField, at leafColumn) error {
 	element := elementOf(field.Type)
-	element.Name, element.FieldID, element.RepetitionType = field.Name, int32(field.ID), thrift.New(format.Required)
+	element.Name, element.FieldID, element.RepetitionType = field.Name, int32(max(field.ID, 0)), thrift.New(format.Required)
 	at.path, at.physical = append(slices.Clip(at.path), field.Name), element.Type.V
 	if !field.Required {
 		element.RepetitionType.Set(format.Optional)
@@ -79,6 +86,9 @@ func elementOf(t iceberg.Type) (e format.SchemaElement) {
 	micros, nanos := format.TimeUnit{Value: &format.MicroSeconds{}}, format.TimeUnit{Value: &format.NanoSeconds{}}
 	switch t := t.(type) {
 	case *iceberg.StructType:
+		if t == columnar.StoredVariant {
+			e.LogicalType.Value = &format.VariantType{}
+		}
 	case *iceberg.ListType:
 		e.LogicalType.Value, e.ConvertedType = &format.ListType{}, thrift.New(deprecated.List)
 	case *iceberg.MapType:

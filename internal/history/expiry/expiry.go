@@ -181,16 +181,10 @@ func checkSame(current, surveyed *table.Table) error {
 }
 
 func addGuard(ctx context.Context, catalog Catalog, tbl *table.Table) error {
-	var writer publish.Writer
-	committed, err := catalog.Commit(ctx, tbl.Identifier(), func(current *table.Table) (lake.Change, error) {
-		if err := checkSame(current, tbl); err != nil {
-			return lake.Change{}, err
-		}
-		return writer.Change(ctx, current, refs.View(current).Guard())
-	})
-	if err == nil {
-		writer.Finish(ctx, committed)
-	}
+	job := publish.Job{Table: tbl.Identifier(), Decide: func(t *refs.Table) (refs.Decision, error) {
+		return t.Guard(), checkSame(t.Iceberg, tbl)
+	}}
+	_, err := job.Commit(ctx, catalog)
 	return err
 }
 

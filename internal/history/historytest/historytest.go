@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"strconv"
@@ -254,12 +255,46 @@ func (w *Writer) Live(ref string) (files []*File) {
 	store := must(tbl.FS(w.ctx))
 	for _, m := range must(tbl.SnapshotByName(ref).Manifests(store)) {
 		for _, entry := range w.entries(store, m) {
-			f := w.written[entry.DataFile().FilePath()]
+			f, known := w.written[entry.DataFile().FilePath()]
 			f.DataFile, f.Sequence = entry.DataFile(), entry.SequenceNum()
+			if !known {
+				w.readForeign(store, &f)
+			}
 			files = append(files, &f)
 		}
 	}
 	return files
+}
+
+// readForeign fills in what a file of the product's says. Only the path of a delete's Target is set.
+func (w *Writer) readForeign(store icebergio.IO, f *File) {
+	if target := f.ReferencedDataFile(); target != nil {
+		f.Target = &File{DataFile: must(iceberg.NewDataFileBuilder(*iceberg.UnpartitionedSpec, iceberg.EntryContentData, *target,
+			iceberg.ParquetFile, nil, nil, nil, 1, 1)).Build()}
+	}
+	if f.FileFormat() == iceberg.PuffinFile {
+		for position := range must(dv.ReadDV(store, f.DataFile)).Positions() {
+			f.Positions = append(f.Positions, int64(position))
+		}
+		return
+	}
+	content := must(store.Open(f.FilePath()))
+	defer content.Close()
+	all := must(pqarrow.ReadTable(w.ctx, content, nil, pqarrow.ArrowReadProperties{}, memory.DefaultAllocator))
+	numbers := func(column int) (values []int64) {
+		for _, chunk := range all.Column(column).Data().Chunks() {
+			values = append(values, chunk.(*array.Int64).Int64Values()...)
+		}
+		return values
+	}
+	second := numbers(1)
+	if !f.IsData() {
+		f.Positions = second
+		return
+	}
+	for i, id := range numbers(0) {
+		f.Rows = append(f.Rows, Row{id, second[i]})
+	}
 }
 
 // Rows scans a ref, and sorts its rows by serial.
@@ -323,12 +358,17 @@ func (w *Writer) Commit(branch string, c Commit) {
 	}))
 }
 
+// identity tells apart the vectors of one Puffin file.
+func identity(f iceberg.DataFile) string {
+	return fmt.Sprint(f.FilePath(), " ", *cmp.Or(f.ContentOffset(), new(int64)))
+}
+
 func (w *Writer) manifests(tbl *table.Table, parent *table.Snapshot, id int64, c Commit) (manifests []iceberg.ManifestFile) {
 	removed := map[string]bool{}
 	for _, f := range c.Removed {
-		removed[f.FilePath()] = true
+		removed[identity(f.DataFile)] = true
 	}
-	isRemoved := func(e iceberg.ManifestEntry) bool { return removed[e.DataFile().FilePath()] }
+	isRemoved := func(e iceberg.ManifestEntry) bool { return removed[identity(e.DataFile())] }
 	var entries []iceberg.ManifestEntry
 	if store := must(tbl.FS(w.ctx)); parent != nil {
 		for _, m := range must(parent.Manifests(store)) {

@@ -10,7 +10,6 @@ import (
 
 	"github.com/apache/iceberg-go/table"
 
-	"github.com/lakeform/terraform-provider-iceberg/internal/catalog/lake"
 	"github.com/lakeform/terraform-provider-iceberg/internal/history/publish"
 	"github.com/lakeform/terraform-provider-iceberg/internal/rules/refs"
 )
@@ -27,19 +26,30 @@ func (w *Writer) Publish(from, to string, pin refs.ID) error {
 	})
 }
 
+// Merge publishes one branch to another, by rows where need be.
+func (w *Writer) Merge(from, to string, rules refs.Merge) error {
+	return w.Decide(Merging(from, to, rules))
+}
+
+// Merging decides a Merge.
+func Merging(from, to string, rules refs.Merge) func(*refs.Table) (refs.Decision, error) {
+	return func(t *refs.Table) (refs.Decision, error) {
+		branch, _ := t.Lookup(to)
+		return t.Update(branch, refs.Request{Kind: refs.Branch, Name: to, Target: refs.Point{Ref: &from}}.Diverged(refs.MergeDiverged, rules))
+	}
+}
+
+// Revert undoes commits of a branch.
+func (w *Writer) Revert(branch string, rules refs.Merge, ids ...refs.ID) error {
+	return w.Decide(func(t *refs.Table) (refs.Decision, error) {
+		ref, _ := t.Lookup(branch)
+		return t.Revert(ref, ids, rules)
+	})
+}
+
 // Decide commits a decision about a ref, as the provider does.
 func (w *Writer) Decide(decide func(*refs.Table) (refs.Decision, error)) error {
-	var writer publish.Writer
-	committed, err := w.catalog.Commit(w.ctx, w.name, func(tbl *table.Table) (lake.Change, error) {
-		decision, err := decide(refs.View(tbl))
-		if err != nil {
-			return lake.Change{}, err
-		}
-		return writer.Change(w.ctx, tbl, decision)
-	})
-	if err == nil {
-		writer.Finish(w.ctx, committed)
-	}
+	_, err := (&publish.Job{Table: w.name, Decide: decide}).Commit(w.ctx, w.catalog)
 	return err
 }
 

@@ -160,6 +160,7 @@ func (o *otherSide) explain(ctx context.Context, source *table.Snapshot, c *conf
 		}
 	}
 	return ErrConflict.Errorf("Snapshot %d can't be replayed on %q of %s. It %s %s, and %s of %[2]q %[7]s. Nothing was changed.\n\n"+
-		"Start the source branch again from %[2]q, and repeat its writes. "+refs.RestartAdvice,
+		`To combine the two by rows, set when_diverged = "merge". Or start the source branch again from %[2]q, and repeat its writes. `+
+		refs.RestartAdvice,
 		source.SnapshotID, o.branch, o.refs.Name, c.ours, c.path, culprit, c.theirs)
 }

@@ -9,11 +9,13 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table"
 
 	"github.com/lakeform/terraform-provider-iceberg/internal/base/parallel"
 	"github.com/lakeform/terraform-provider-iceberg/internal/format/manifest"
+	"github.com/lakeform/terraform-provider-iceberg/internal/format/manifestcopy"
 	"github.com/lakeform/terraform-provider-iceberg/internal/format/rowhash"
 	"github.com/lakeform/terraform-provider-iceberg/internal/scan"
 )
@@ -54,9 +56,16 @@ type cache struct {
 	lists     memo[[]iceberg.ManifestFile]
 	manifests memo[*openManifest]
 	targets   memo[[]string]
+	positions memo[map[string]*roaring.Bitmap]
 	keys      memo[[]rowhash.Hash]
 	hits      memo[*file]
 	unseen    memo[*unseenKeys]
+
+	merging *merging
+	// outputs and deletes are the files that were written, by what they hold. written has the path of every file of any attempt.
+	outputs memo[[]manifest.Entry]
+	deletes memo[manifestcopy.NewFile]
+	written sync.Map
 }
 
 type memo[V any] struct{ values sync.Map }
@@ -104,14 +113,18 @@ func firstRowID(m iceberg.ManifestFile) int64 {
 // cacheKey includes the first row id, since each branch gives its own to a manifest from before an upgrade.
 func cacheKey(m iceberg.ManifestFile) string { return fmt.Sprint(firstRowID(m), " ", m.FilePath()) }
 
+func describeManifest(listed iceberg.ManifestFile) *manifest.Manifest {
+	return &manifest.Manifest{
+		SpecID: int(listed.PartitionSpecID()), SequenceNumber: listed.SequenceNum(), AddedSnapshot: listed.SnapshotID(),
+		FirstRowID: firstRowID(listed), Added: int64(listed.AddedDataFiles()), Existing: int64(listed.ExistingDataFiles()),
+	}
+}
+
 func (r *reader) open(ctx context.Context, listed iceberg.ManifestFile) (*openManifest, error) {
 	return r.cache.manifests.get(cacheKey(listed), func() (*openManifest, error) {
 		opened := &openManifest{ManifestFile: listed}
 		return opened, r.files.Decode(ctx, listed.FilePath(), func(data []byte) error {
-			header, entries, err := manifest.ReadEntries(&manifest.Manifest{
-				SpecID: int(listed.PartitionSpecID()), SequenceNumber: listed.SequenceNum(), AddedSnapshot: listed.SnapshotID(),
-				FirstRowID: firstRowID(listed), Added: int64(listed.AddedDataFiles()), Existing: int64(listed.ExistingDataFiles()),
-			}, data)
+			header, entries, err := manifest.ReadEntries(describeManifest(listed), data)
 			opened.header = header
 			for i := range entries {
 				opened.files = append(opened.files, &file{&entries[i], opened, r.files.PartitionOf(&entries[i].File)})
@@ -168,9 +181,12 @@ func (r *reader) parentOf(snapshot *table.Snapshot) (*table.Snapshot, error) {
 	if parent := r.table.SnapshotByID(*snapshot.ParentSnapshotID); parent != nil {
 		return parent, nil
 	}
-	return nil, ErrReplay.Errorf("Snapshot %d, which snapshot %d was written on, has expired. Without it only appends can be rebased. "+
-		"Start the branch again and repeat its writes, and keep snapshots for longer than the time between publishes.",
-		*snapshot.ParentSnapshotID, snapshot.SnapshotID)
+	return nil, parentExpired(snapshot)
+}
+
+func parentExpired(snapshot *table.Snapshot) error {
+	return ErrReplay.Errorf("The snapshot that snapshot %d was written on has expired. Without it only an append can be published or reverted. "+
+		"To publish, start the branch again and repeat its writes. Keep snapshots for as long as you may need to do either.", snapshot.SnapshotID)
 }
 
 // changeOf is what one commit did.
@@ -182,13 +198,18 @@ func (r *reader) changeOf(ctx context.Context, snapshot *table.Snapshot) (change
 	if operation(snapshot) != table.OpAppend {
 		return change, err
 	}
-	// An append's own manifests show all that it did.
-	manifests, err := r.list(ctx, snapshot)
-	if err == nil {
-		change.Added, err = r.filesOf(ctx, manifests, func(m iceberg.ManifestFile) bool { return m.SnapshotID() == snapshot.SnapshotID })
-	}
-	change.Added = slices.DeleteFunc(change.Added, func(f *file) bool { return !f.Added || f.SnapshotID != snapshot.SnapshotID })
+	change.Added, err = r.appendedBy(ctx, snapshot)
 	return change, err
+}
+
+// appendedBy needs no parent, since an append's own manifests show all that it did.
+func (r *reader) appendedBy(ctx context.Context, snapshot *table.Snapshot) ([]*file, error) {
+	manifests, err := r.list(ctx, snapshot)
+	if err != nil {
+		return nil, err
+	}
+	files, err := r.filesOf(ctx, manifests, func(m iceberg.ManifestFile) bool { return m.SnapshotID() == snapshot.SnapshotID })
+	return slices.DeleteFunc(files, func(f *file) bool { return !f.Added || f.SnapshotID != snapshot.SnapshotID }), err
 }
 
 // find returns up to so many live entries of each wanted file, as manifests list them.

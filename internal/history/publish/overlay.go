@@ -1,6 +1,7 @@
 package publish
 
 import (
+	"cmp"
 	"io"
 	"testing/fstest"
 
@@ -11,12 +12,14 @@ import (
 type overlay struct {
 	icebergio.IO
 	files map[string][]byte
+	// aliases are other names for stored files.
+	aliases map[string]string
 }
 
 func (o overlay) Open(path string) (icebergio.File, error) {
 	data, staged := o.files[path]
 	if !staged {
-		return o.IO.Open(path)
+		return o.IO.Open(cmp.Or(o.aliases[path], path))
 	}
 	file, err := fstest.MapFS{"staged": {Data: data}}.Open("staged")
 	if err != nil {
@@ -29,6 +32,7 @@ func (o overlay) ReadFile(path string) ([]byte, error) {
 	if data, staged := o.files[path]; staged {
 		return data, nil
 	}
+	path = cmp.Or(o.aliases[path], path)
 	if whole, ok := o.IO.(icebergio.ReadFileIO); ok {
 		return whole.ReadFile(path)
 	}

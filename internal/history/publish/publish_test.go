@@ -292,7 +292,8 @@ func TestAPreviewWritesNothing(t *testing.T) {
 		return len(entries)
 	}
 	before := count()
-	preview, after, err := publish.Unpublished(t.Context(), w.Table(), "main", w.Head("main"), w.Head("audit"))
+	preview, after, err := new(publish.Writer).Unpublished(t.Context(), w.Table(), w.Head("main"),
+		refs.Request{Name: "main", Target: refs.Point{Ref: new("audit")}, Rebase: true})
 	check(t, err)
 	scanned, err := preview.Scan(table.WithSnapshotID(int64(after))).ToArrowTable(t.Context())
 	check(t, err)

@@ -14,11 +14,9 @@ import (
 	"github.com/lakeform/terraform-provider-iceberg/internal/scan"
 )
 
-// rebase stages a replay of each of the source's commits on the branch's head.
-func (s *stage) rebase(ctx context.Context, branch string, r *refs.Rebase) (err error) {
-	s.head = s.table.SnapshotByID(int64(r.Onto))
-	s.manifests, err = s.list(ctx, s.head)
-	if err != nil {
+// rebase stages a replay of each of the source's commits on the branch's head. For a merge, a conflict is left as a *conflict.
+func (s *stage) rebase(ctx context.Context, branch string, r *refs.Rebase) error {
+	if err := s.startAt(ctx, r.Onto); err != nil {
 		return err
 	}
 	changes, err := parallel.Map(ctx, r.Replayed, s.changeOf)
@@ -43,7 +41,7 @@ func (s *stage) rebase(ctx context.Context, branch string, r *refs.Rebase) (err 
 				other.skipped[f.Path] = c
 			}
 			change = turnover{}
-		case conflicts:
+		case conflicts && r.Merge == nil:
 			return other.explain(ctx, source, c)
 		case err != nil:
 			return err
@@ -112,8 +110,8 @@ func (s *stage) renumber(ctx context.Context, source *table.Snapshot, added, inp
 	}
 	renumbered, checked := make([]*file, len(added)), map[int64]bool{}
 	for i, f := range added {
-		entry := *f.Entry
-		entry.SequenceNumber, renumbered[i] = manifest.Unknown, &file{&entry, f.listedIn, f.partition}
+		renumbered[i] = f.addedAgain()
+		entry := renumbered[i].Entry
 		if f.SequenceNumber >= source.SequenceNumber || f.Content == iceberg.EntryContentPosDeletes {
 			continue
 		}

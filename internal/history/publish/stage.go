@@ -2,8 +2,10 @@ package publish
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
+	"maps"
 
 	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table"
@@ -11,17 +13,29 @@ import (
 
 	"github.com/lakeform/terraform-provider-iceberg/internal/format/manifest"
 	"github.com/lakeform/terraform-provider-iceberg/internal/format/manifestcopy"
+	"github.com/lakeform/terraform-provider-iceberg/internal/history/merge"
 	"github.com/lakeform/terraform-provider-iceberg/internal/rules/refs"
-	"github.com/lakeform/terraform-provider-iceberg/internal/scan"
 )
 
-// stage is the new snapshots of one attempt at a commit, with their files still in memory.
+// purpose is what a stage is built for.
+type purpose uint8
+
+const (
+	toCommit purpose = iota
+	// toCheck finds what would stop a commit. Its snapshots may lack their rows.
+	toCheck
+	// toPreview gives the rows that a commit would, with no file written.
+	toPreview
+)
+
+// stage is the new snapshots of one attempt at a commit. All but their data and position delete files are still in memory.
 type stage struct {
 	reader
-	refs      *refs.Table
-	locations table.LocationProvider
-	nowMs     int64
-	newID     func() int64
+	refs                 *refs.Table
+	nowMs                int64
+	newID                func() int64
+	purpose              purpose
+	preferFiles, isRetry bool
 
 	snapshots []*table.Snapshot
 	// head is the snapshot that the next one builds on, and manifests its list.
@@ -34,44 +48,62 @@ type stage struct {
 	vectors   map[string]*file
 	// substituted holds the paths of both. They are no difference between the two branches.
 	substituted map[string]bool
+
+	// counts is nil unless it goes by rows.
+	counts *merge.Counts
+	// uses holds the paths of the files that its snapshots add.
+	uses map[string]bool
+	// aliases are the other names that a preview has for data files.
+	aliases map[string]string
 }
 
-func newStage(tbl *table.Table, known *cache, nowMs int64, newID func() int64) *stage {
-	return &stage{
-		reader: reader{table: tbl, cache: known, files: scan.Open(tbl, scan.Options{Staged: map[string][]byte{}})},
-		refs:   refs.View(tbl), nowMs: nowMs, newID: newID, nextRowID: tbl.Metadata().NextRowID(),
-		vectors: map[string]*file{}, substituted: map[string]bool{},
-	}
-}
-
-func (s *stage) build(ctx context.Context, decision refs.Decision) (err error) {
-	defer s.files.Close()
-	if decision.Rebase == nil && !s.refs.AddsEmptySnapshot(decision) {
-		return nil
-	}
-	s.locations, err = s.table.LocationProvider()
-	if err != nil {
-		return err
-	}
+func (s *stage) build(ctx context.Context, decision refs.Decision) error {
 	if s.refs.AddsEmptySnapshot(decision) {
-		err = s.add(s.refs.EmptySnapshot(refs.ID(s.newID()), s.nowMs), nil)
+		if err := s.add(s.refs.EmptySnapshot(refs.ID(s.newID()), s.nowMs), nil); err != nil {
+			return err
+		}
 	}
-	if err != nil || decision.Rebase == nil {
-		return err
+	switch r := decision.Rebase; {
+	case decision.Revert != nil:
+		return s.revert(ctx, decision.Before, decision.Revert)
+	case r == nil:
+		return nil
+	case r.Merge != nil:
+		return s.merge(ctx, decision.After.Name, r)
+	default:
+		return s.rebase(ctx, decision.After.Name, r)
 	}
-	return s.rebase(ctx, decision.After.Name, decision.Rebase)
+}
+
+// startAt makes a snapshot of the table the one to build on.
+func (s *stage) startAt(ctx context.Context, head refs.ID) (err error) {
+	s.head = s.table.SnapshotByID(int64(head))
+	s.manifests, err = s.list(ctx, s.head)
+	return err
 }
 
 // replay adds a snapshot that makes the same change to the head as source made to its parent.
+// It keeps the source's summary, where Flink finds its last checkpoint.
 func (s *stage) replay(ctx context.Context, source *table.Snapshot, change turnover) error {
 	change, err := s.withVectors(ctx, change)
 	if err != nil {
 		return err
 	}
+	summary := &table.Summary{Operation: cmp.Or(operation(source), table.OpOverwrite), Properties: iceberg.Properties{}}
+	if source.Summary != nil {
+		maps.Copy(summary.Properties, source.Summary.Properties)
+	}
+	s.refs.MarkReplay(summary.Properties, source)
+	return s.commit(ctx, summary, change)
+}
+
+// commit adds a snapshot that makes a change to the head.
+func (s *stage) commit(ctx context.Context, summary *table.Summary, change turnover) error {
+	s.recount(summary.Properties, change)
 	metadata := s.table.Metadata()
 	snapshot := &table.Snapshot{
 		SnapshotID: s.newID(), ParentSnapshotID: &s.head.SnapshotID, SchemaID: new(metadata.CurrentSchema().ID),
-		TimestampMs: max(s.nowMs, metadata.LastUpdatedMillis(), s.head.TimestampMs+1), Summary: s.summarize(source, change),
+		TimestampMs: max(s.nowMs, metadata.LastUpdatedMillis(), s.head.TimestampMs+1), Summary: summary,
 	}
 	if metadata.Version() > 1 {
 		snapshot.SequenceNumber = metadata.LastSequenceNumber() + int64(len(s.snapshots)) + 1
@@ -98,7 +130,7 @@ func (s *stage) manifestsAdding(snapshot *table.Snapshot, files []*file) (manife
 		if entries[f.listedIn] == nil {
 			opened = append(opened, f.listedIn)
 		}
-		entries[f.listedIn] = append(entries[f.listedIn], e)
+		entries[f.listedIn], s.uses[f.Path] = append(entries[f.listedIn], e), true
 	}
 	for _, h := range opened {
 		written, err := s.copyManifest(snapshot, h, entries[h])
@@ -149,7 +181,7 @@ func entriesWithout(h *openManifest, removed map[*manifest.Entry]bool, snapshotI
 }
 
 func (s *stage) copyManifest(snapshot *table.Snapshot, source *openManifest, entries []manifestcopy.Entry) (iceberg.ManifestFile, error) {
-	path := s.locations.NewMetadataLocation(uuid.NewString() + "-m0.avro")
+	path := s.newPath("metadata", uuid.NewString()+"-m0.avro")
 	data, listed, err := manifestcopy.Write(source.ManifestFile, source.header, entries, manifestcopy.Target{
 		Path: path, Version: s.table.Metadata().Version(), SnapshotID: snapshot.SnapshotID, SequenceNumber: snapshot.SequenceNumber,
 	})
@@ -158,6 +190,34 @@ func (s *stage) copyManifest(snapshot *table.Snapshot, source *openManifest, ent
 	}
 	s.files.Staged[path] = data
 	return listed, nil
+}
+
+// newListing is as much of an entry in a manifest list as copyManifest takes from a source.
+func newListing(version int, specID int32, content iceberg.ManifestContent, partitions []iceberg.FieldSummary) iceberg.ManifestFile {
+	builder := iceberg.NewManifestFile(version, "", 0, specID, 0).Content(content)
+	if partitions != nil {
+		builder.Partitions(partitions)
+	}
+	return builder.Build()
+}
+
+// deletesBeside lists new delete files, each in the partition of another file.
+func (s *stage) deletesBeside(others []*file, written []manifestcopy.NewFile) (deletes []*file, err error) {
+	version, manifests := s.table.Metadata().Version(), map[*openManifest]*openManifest{}
+	for i, other := range others {
+		from := other.listedIn
+		if manifests[from] == nil {
+			header, err := manifestcopy.Header(version, from.header)
+			if err != nil {
+				return nil, uncopyable(from, err)
+			}
+			manifests[from] = &openManifest{
+				ManifestFile: newListing(version, from.PartitionSpecID(), iceberg.ManifestContentDeletes, from.Partitions()), header: header,
+			}
+		}
+		deletes = append(deletes, &file{new(written[i].Entry(version, other.Entry)), manifests[from], other.partition})
+	}
+	return deletes, nil
 }
 
 func uncopyable(source *openManifest, err error) error {
@@ -172,7 +232,7 @@ func (s *stage) add(snapshot *table.Snapshot, manifests []iceberg.ManifestFile) 
 		s.nextRowID, manifests); err != nil {
 		return err
 	}
-	snapshot.ManifestList = s.locations.NewMetadataLocation(fmt.Sprintf("snap-%d-1-%s.avro", snapshot.SnapshotID, uuid.NewString()))
+	snapshot.ManifestList = s.newPath("metadata", fmt.Sprintf("snap-%d-1-%s.avro", snapshot.SnapshotID, uuid.NewString()))
 	s.files.Staged[snapshot.ManifestList] = list.Bytes()
 	if version > 2 {
 		var rows int64

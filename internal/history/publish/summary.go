@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/apache/iceberg-go"
-	"github.com/apache/iceberg-go/table"
 )
 
 // The figures of a summary that count files and rows. Each of totalled also has a total for the table.
@@ -22,15 +21,8 @@ var notRecounted = []string{
 	"changed-partition-count", "deleted-duplicate-files", "entries-processed", "manifests-created", "manifests-kept", "manifests-replaced",
 }
 
-// summarize keeps the source's summary, where Flink finds its last checkpoint, but counts files and rows anew.
-func (s *stage) summarize(source *table.Snapshot, change turnover) *table.Summary {
-	summary := &table.Summary{Operation: table.OpOverwrite, Properties: iceberg.Properties{}}
-	properties := summary.Properties
-	if source.Summary != nil {
-		summary.Operation = source.Summary.Operation
-		maps.Copy(properties, source.Summary.Properties)
-	}
-	s.refs.MarkReplay(properties, source)
+// recount makes a summary's figures those of a change to the head.
+func (s *stage) recount(properties iceberg.Properties, change turnover) {
 	maps.DeleteFunc(properties, func(key, _ string) bool {
 		return slices.Contains(notRecounted, key) || strings.HasPrefix(key, "partitions.") || key == "partition-summaries-included"
 	})
@@ -61,7 +53,6 @@ func (s *stage) summarize(source *table.Snapshot, change turnover) *table.Summar
 			properties[total] = strconv.FormatInt(before+added[figure]-removed[figure], 10)
 		}
 	}
-	return summary
 }
 
 func tally(files []*file) map[string]int64 {

@@ -2,7 +2,9 @@ package publish
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -13,8 +15,10 @@ import (
 	"github.com/apache/iceberg-go/table/dv"
 	"github.com/google/uuid"
 
+	"github.com/lakeform/terraform-provider-iceberg/internal/base/parallel"
 	"github.com/lakeform/terraform-provider-iceberg/internal/format/manifest"
 	"github.com/lakeform/terraform-provider-iceberg/internal/format/manifestcopy"
+	"github.com/lakeform/terraform-provider-iceberg/internal/scan"
 )
 
 // Format version 3 takes no new file of position deletes. One that a branch wrote before the upgrade is replayed as deletion vectors.
@@ -38,109 +42,120 @@ func (s *stage) withVectors(ctx context.Context, change turnover) (turnover, err
 			delete(s.vectors, path)
 		}
 	}
-	beside := map[string]*file{}
+	// A vector needs only the path and the partition of its data file, and the delete file has both.
+	targets := map[string]*file{}
 	for _, f := range change.Added {
 		if !f.isPositionFile() {
 			continue
 		}
 		s.substituted[f.Path], s.converted = true, append(s.converted, f)
-		targets, err := s.targetsOf(ctx, f)
+		paths, err := s.targetsOf(ctx, f)
 		if err != nil {
 			return change, err
 		}
-		for _, path := range targets {
-			beside[path] = f
+		for _, path := range paths {
+			targets[path] = f.addedAgain()
+			targets[path].Path = path
 		}
 	}
 	change.Added = slices.DeleteFunc(slices.Clone(change.Added), (*file).isPositionFile)
-	if len(beside) == 0 {
-		return change, nil
-	}
-	positions, err := s.deletedPositions(ctx, beside)
+	positions, err := s.deletedPositions(ctx, slices.Collect(maps.Values(targets)))
 	if err != nil {
 		return change, err
 	}
-	vectors, err := s.writeVectors(positions, beside)
+	vectors, err := s.writeVectors(positions)
+	for _, vector := range vectors {
+		s.vectors[vector.Referenced], s.substituted[vector.Path] = vector, true
+	}
 	change.Added = append(change.Added, vectors...)
 	return change, err
 }
 
-// deletedPositions gathers all position deletes of some data files, since a vector takes the place of the older ones.
-func (s *stage) deletedPositions(ctx context.Context, targets map[string]*file) (map[string]*dv.RoaringPositionBitmap, error) {
-	positions := map[string]*dv.RoaringPositionBitmap{}
-	for path := range targets {
-		positions[path] = dv.NewRoaringPositionBitmap()
+// positionDeletesNear lists the head's position deletes and vectors that may be about some data files.
+func (s *stage) positionDeletesNear(ctx context.Context, data []*file) ([]*file, error) {
+	if len(data) == 0 {
+		return nil, nil
 	}
-	live, err := s.filesOf(ctx, s.manifests, func(m iceberg.ManifestFile) bool {
-		return m.ManifestContent() == iceberg.ManifestContentDeletes
-	})
+	live, err := s.filesOf(ctx, s.manifests, isDeletes)
+	paths := setOf(data, func(f *file) string { return f.Path })
+	partitions := setOf(data, func(f *file) scan.Partition { return f.partition })
+	return slices.DeleteFunc(ofContent(live, iceberg.EntryContentPosDeletes), func(f *file) bool {
+		if f.Referenced != "" {
+			return !paths[f.Referenced]
+		}
+		return len(f.Partition) > 0 && !partitions[f.partition]
+	}), err
+}
+
+// deletedPositions gathers all position deletes of some data files, since a vector takes the place of the older ones.
+func (s *stage) deletedPositions(ctx context.Context, targets []*file) (map[*file]*roaring.Bitmap, error) {
+	near, err := s.positionDeletesNear(ctx, targets)
 	if err != nil {
 		return nil, err
 	}
-	for _, f := range slices.Concat(live, s.converted) {
-		if !f.isPositionFile() || f.Referenced != "" && targets[f.Referenced] == nil {
-			continue
+	positions, byPath := map[*file]*roaring.Bitmap{}, map[string]*file{}
+	for _, f := range targets {
+		positions[f], byPath[f.Path] = roaring.New(), f
+	}
+	deletes := slices.Concat(near, s.converted)
+	found, err := parallel.Map(ctx, deletes, func(ctx context.Context, f *file) (map[string]*roaring.Bitmap, error) {
+		about, err := s.targetsOf(ctx, f)
+		if err != nil || s.files.Staged[f.Path] != nil || !slices.ContainsFunc(about, func(path string) bool { return byPath[path] != nil }) {
+			return nil, err // a staged vector repeats deletes that are here too
 		}
-		byPath, err := s.deletedBy(ctx, f)
-		if err != nil {
-			return nil, err
-		}
-		for path, rows := range byPath {
-			if positions[path] == nil {
-				continue
-			}
-			for position := range roaring.Values(rows) {
-				positions[path].Set(uint64(position))
+		return s.cache.positions.get(fmt.Sprint(f.id()), func() (map[string]*roaring.Bitmap, error) { return s.deletedBy(ctx, f) })
+	})
+	for i, hits := range found {
+		for path, rows := range hits {
+			if f := byPath[path]; f != nil && f.SequenceNumber <= deletes[i].SequenceNumber {
+				positions[f].Or(rows)
 			}
 		}
 	}
-	return positions, nil
+	return positions, err
 }
 
-// writeVectors stages one Puffin file. beside gives each data file a delete file of its partition.
-func (s *stage) writeVectors(positions map[string]*dv.RoaringPositionBitmap, beside map[string]*file) (vectors []*file, err error) {
+// writeVectors stages one Puffin file, with a vector for each data file.
+func (s *stage) writeVectors(positions map[*file]*roaring.Bitmap) ([]*file, error) {
+	if len(positions) == 0 {
+		return nil, nil
+	}
 	var content bytes.Buffer
 	out, err := puffin.NewWriter(&content)
 	if err != nil {
 		return nil, err
 	}
-	var described []manifest.File
-	path := s.locations.NewDataLocation(uuid.NewString() + "-deletes.puffin")
-	for _, target := range slices.Sorted(maps.Keys(positions)) {
-		blob, err := dv.SerializeDV(positions[target])
+	path := s.newPath("data", uuid.NewString()+"-deletes.puffin")
+	targets := slices.SortedFunc(maps.Keys(positions), func(a, b *file) int { return cmp.Compare(a.Path, b.Path) })
+	written := make([]manifestcopy.NewFile, len(targets))
+	for i, target := range targets {
+		vector := dv.NewRoaringPositionBitmap()
+		for position := range roaring.Values(positions[target]) {
+			vector.Set(uint64(position))
+		}
+		blob, err := dv.SerializeDV(vector)
 		if err != nil {
 			return nil, err
 		}
-		count := positions[target].Cardinality()
+		count := vector.Cardinality()
 		placed, err := out.AddBlob(puffin.BlobMetadataInput{
 			Type: puffin.BlobTypeDeletionVector, SnapshotID: -1, SequenceNumber: -1, Fields: []int32{},
-			Properties: map[string]string{"referenced-data-file": target, "cardinality": strconv.FormatInt(count, 10)},
+			Properties: map[string]string{"referenced-data-file": target.Path, "cardinality": strconv.FormatInt(count, 10)},
 		}, blob)
 		if err != nil {
 			return nil, err
 		}
-		described = append(described, manifest.File{
+		written[i].File = manifest.File{
 			Path: path, Format: iceberg.PuffinFile, Content: iceberg.EntryContentPosDeletes, Rows: count,
-			Referenced: target, Offset: placed.Offset, Length: placed.Length, SequenceNumber: manifest.Unknown,
-		})
+			Referenced: target.Path, Offset: placed.Offset, Length: placed.Length,
+		}
 	}
 	if err := out.Finish(); err != nil {
 		return nil, err
 	}
-	s.files.Staged[path], s.substituted[path] = content.Bytes(), true
-	manifests := map[*openManifest]*openManifest{}
-	for _, f := range described {
-		f.Size = int64(content.Len())
-		source := beside[f.Referenced]
-		entry, header, err := manifestcopy.Describe(f, source.Entry, source.listedIn.header)
-		if err != nil {
-			return nil, uncopyable(source.listedIn, err)
-		}
-		if manifests[source.listedIn] == nil {
-			manifests[source.listedIn] = &openManifest{ManifestFile: source.listedIn.ManifestFile, header: header}
-		}
-		s.vectors[f.Referenced] = &file{&entry, manifests[source.listedIn], source.partition}
-		vectors = append(vectors, s.vectors[f.Referenced])
+	s.files.Staged[path] = content.Bytes()
+	for i := range written {
+		written[i].Size = int64(content.Len())
 	}
-	return vectors, nil
+	return s.deletesBeside(targets, written)
 }

@@ -46,9 +46,13 @@ func newFastForwardAction() action.Action {
 			"to_ref":         branchActionString("The branch or tag to publish, as it is when the action runs.", validRefName()),
 			"to_snapshot_id": branchActionString("The snapshot to publish.", validSnapshotID()),
 		},
-		options: map[string]schema.Attribute{"when_diverged": branchActionString(whenDivergedDescription, validWhenDiverged())},
+		options: map[string]schema.Attribute{
+			"when_diverged":      branchActionString(tfkit.WhenDivergedDescription, tfkit.WhenDiverged()),
+			"on_conflict":        branchActionString(tfkit.OnConflictDescription, tfkit.OnMergeConflict()),
+			"identifier_columns": actionMergeKey(),
+		},
 		decide: func(t *refs.Table, branch refs.Ref, move branchMove) (refs.Decision, error) {
-			return t.Update(branch, refs.Request{Kind: refs.Branch, Name: branch.Name, Target: move.target, Rebase: move.rebase})
+			return t.Update(branch, move.request())
 		},
 	}
 }
@@ -71,6 +75,12 @@ func newRollbackAction() action.Action {
 
 func branchActionString(description string, check validator.String) schema.Attribute {
 	return schema.StringAttribute{Optional: true, MarkdownDescription: description, Validators: []validator.String{check}}
+}
+
+func actionMergeKey() schema.Attribute {
+	return schema.ListAttribute{
+		Optional: true, ElementType: types.StringType, MarkdownDescription: tfkit.MergeKeyDescription, Validators: tfkit.MergeKey(),
+	}
 }
 
 func (a *branchAction) Metadata(_ context.Context, req action.MetadataRequest, resp *action.MetadataResponse) {
@@ -101,7 +111,13 @@ func (a *branchAction) ConfigValidators(context.Context) []action.ConfigValidato
 type branchMove struct {
 	table, branch types.String
 	target        refs.Point
-	rebase        bool
+
+	whenDiverged, onConflict types.String
+	key                      types.List
+}
+
+func (m branchMove) request() refs.Request {
+	return tfkit.Diverged(refs.Request{Kind: refs.Branch, Name: m.branch.ValueString(), Target: m.target}, m.whenDiverged, m.onConflict, m.key)
 }
 
 func (a *branchAction) read(ctx context.Context, config tfsdk.Config, diags *diag.Diagnostics) branchMove {
@@ -113,8 +129,11 @@ func (a *branchAction) read(ctx context.Context, config tfsdk.Config, diags *dia
 		return attribute
 	}
 	move := branchMove{
-		get("table").value, get("branch").value, pointOf(get("to_snapshot_id"), get("to_ref"), get("to_time")),
-		mayRebase(get("when_diverged").value),
+		table: get("table").value, branch: get("branch").value, target: pointOf(get("to_snapshot_id"), get("to_ref"), get("to_time")),
+		whenDiverged: get("when_diverged").value, onConflict: get("on_conflict").value,
+	}
+	if _, has := a.options["identifier_columns"]; has {
+		diags.Append(config.GetAttribute(ctx, path.Root("identifier_columns"), &move.key)...)
 	}
 	if move.branch.IsNull() {
 		move.branch = types.StringValue(refs.Main)
@@ -145,7 +164,7 @@ func (a *branchAction) ModifyPlan(ctx context.Context, req action.ModifyPlanRequ
 		pinned.target = pinToPlanned(move.target, planned)
 		decision, err := a.decideOn(t, pinned)
 		if err == nil {
-			err = checkRebase(ctx, t, decision)
+			err = checkPublish(ctx, t, move.request(), decision, diags)
 		}
 		switch {
 		case err != nil:

@@ -27,5 +27,9 @@ var Feature = tfkit.Feature{
 		func() list.ListResource { return &refList{refResource{kind: refs.Branch}} },
 		func() list.ListResource { return &refList{refResource{kind: refs.Tag}} },
 	},
-	Actions: []func() action.Action{newFastForwardAction, newRollbackAction, func() action.Action { return &expireAction{} }},
+	Actions: []func() action.Action{
+		newFastForwardAction, newRollbackAction,
+		func() action.Action { return &revertAction{} },
+		func() action.Action { return &expireAction{} },
+	},
 }

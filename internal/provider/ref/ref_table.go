@@ -12,6 +12,7 @@ import (
 	"github.com/lakeform/terraform-provider-iceberg/internal/base/dotted"
 	"github.com/lakeform/terraform-provider-iceberg/internal/base/fault"
 	"github.com/lakeform/terraform-provider-iceberg/internal/catalog/lake"
+	"github.com/lakeform/terraform-provider-iceberg/internal/history/merge"
 	"github.com/lakeform/terraform-provider-iceberg/internal/history/publish"
 	"github.com/lakeform/terraform-provider-iceberg/internal/provider/connection"
 	"github.com/lakeform/terraform-provider-iceberg/internal/provider/tfkit"
@@ -91,44 +92,27 @@ func planOnRefs(ctx context.Context, c *connection.Connection, attribute types.S
 func commitRef(
 	ctx context.Context, c *connection.Connection, name dotted.Name, decide func(*refs.Table) (refs.Decision, error),
 ) (*refs.Table, refs.Decision, error) {
-	edit := &refEdit{decide: decide}
-	committed, err := c.Commit(ctx, name, func(tbl *table.Table) (lake.Change, error) { return edit.change(ctx, tbl) })
+	job := &publish.Job{Table: name, Decide: decide}
+	committed, err := job.Commit(ctx, c)
 	if err != nil {
 		return nil, refs.Decision{}, refTableFault(name, err)
 	}
-	return c.View(committed), edit.finish(ctx, committed), nil
+	return c.View(committed), job.Decision, nil
 }
 
-// refEdit is one decision about one table, through the attempts at its commit.
-type refEdit struct {
-	decide   func(*refs.Table) (refs.Decision, error)
-	decision refs.Decision
-	writer   publish.Writer
-}
-
-func (e *refEdit) change(ctx context.Context, tbl *table.Table) (lake.Change, error) {
-	decision, err := e.decide(refs.View(tbl))
-	if err != nil {
-		return lake.Change{}, err // an earlier decision may yet turn out to have landed
-	}
-	e.decision = decision
-	return e.writer.Change(ctx, tbl, decision)
-}
-
-// finish returns the decision that was committed, with the id of a head that the commit wrote.
-func (e *refEdit) finish(ctx context.Context, committed *table.Table) refs.Decision {
-	written := e.writer.Finish(ctx, committed)
-	if e.decision.NeedsEmptySnapshot() || e.decision.Rebase != nil {
-		e.decision.After.Head = written
-	}
-	return e.decision
-}
-
-// checkRebase finds a conflict at plan time. It writes nothing.
-func checkRebase(ctx context.Context, t *refs.Table, decision refs.Decision) error {
-	if decision.Rebase == nil {
+// checkPublish finds a conflict at plan time, and says what a merge by rows would change. It writes nothing.
+func checkPublish(ctx context.Context, t *refs.Table, request refs.Request, decision refs.Decision, diags *diag.Diagnostics) error {
+	if decision.Published.Snapshots == 0 || request.Merge != nil && request.Merge.Undecided {
 		return nil
 	}
-	_, err := publish.Preview(ctx, t.Iceberg, decision)
+	// Even a fast-forward needs the key if a writer commits to the branch before the apply.
+	if err := merge.CheckKey(t.Iceberg, request.Merge); err != nil || decision.Rebase == nil {
+		return err
+	}
+	counts, err := new(publish.Writer).Check(ctx, t.Iceberg, decision)
+	if err == nil && counts != nil {
+		diags.AddWarning(fmt.Sprintf("Merge by rows into %q in %s", request.Name, t.Name), fmt.Sprintf(
+			"Both sides have changed some of the same files or keys. So the source's commits become one, which %s.", counts))
+	}
 	return err
 }

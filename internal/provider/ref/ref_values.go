@@ -1,7 +1,6 @@
 package ref
 
 import (
-	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
@@ -38,24 +37,6 @@ func keepCountValue(n int64) types.Int64 {
 		return types.Int64Null()
 	}
 	return types.Int64Value(n)
-}
-
-const (
-	failWhenDiverged   = "fail"
-	rebaseWhenDiverged = "rebase"
-
-	whenDivergedDescription = "What to do if the branch has commits that its source lacks: `fail` (the default), " +
-		"or `rebase` to replay the source's commits on top of them. " +
-		"A rebase also moves the source branch to the new head, unless it has newer commits or is `main`."
-)
-
-func validWhenDiverged() validator.String {
-	return stringvalidator.OneOf(failWhenDiverged, rebaseWhenDiverged)
-}
-
-// mayRebase also holds for a choice that only the apply can tell.
-func mayRebase(whenDiverged types.String) bool {
-	return whenDiverged.IsUnknown() || whenDiverged.ValueString() == rebaseWhenDiverged
 }
 
 // pointAttribute is one of the attributes that can name a snapshot.

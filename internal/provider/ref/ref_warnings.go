@@ -65,9 +65,11 @@ func warnFastForward(table, branch types.String, target refs.Point, decision ref
 
 func describeRebase(branch types.String, target refs.Point, decision refs.Decision, unpinned bool) string {
 	r := decision.Rebase
-	text := fmt.Sprintf("From %s, the apply replays %s. They go on top of snapshot %s of %s, which has %s of its own. "+
-		"No data file is rewritten.",
+	text := fmt.Sprintf("From %s, the apply replays %s. They go on top of snapshot %s of %s, which has %s of its own.",
 		target, decision.Published, r.Onto, branch, refs.Count(len(r.Over), "snapshot"))
+	if r.Merge == nil {
+		text += " No data file is rewritten."
+	}
 	if unpinned {
 		return text + " The source resolves at apply, so what is committed to it until then is published too. A snapshot id pins it."
 	}

@@ -15,7 +15,7 @@ import (
 
 	"github.com/lakeform/terraform-provider-iceberg/internal/base/dotted"
 	"github.com/lakeform/terraform-provider-iceberg/internal/base/fault"
-	"github.com/lakeform/terraform-provider-iceberg/internal/catalog/lake"
+	"github.com/lakeform/terraform-provider-iceberg/internal/history/publish"
 	"github.com/lakeform/terraform-provider-iceberg/internal/provider/connection"
 	"github.com/lakeform/terraform-provider-iceberg/internal/provider/plancheck"
 	"github.com/lakeform/terraform-provider-iceberg/internal/provider/tfkit"
@@ -149,7 +149,7 @@ func (r *publicationResource) planTable(
 				p.notes = request.Name == refs.Main && t.LacksNote(e.from.ValueString())
 				return r.Plan.NeedRefs(t.UUID(), t.Name, request, request.Name)
 			}
-			if err := cmp.Or(checkPin(t, request.Target, branch, forecast), checkRebase(ctx, t, decision)); err != nil {
+			if err := cmp.Or(checkPin(t, request.Target, branch, forecast), checkPublish(ctx, t, request, decision, diags)); err != nil {
 				return err
 			}
 		}
@@ -181,7 +181,8 @@ func (r *publicationResource) refreshed(state *publicationModel) bool {
 // branch, so a snapshot_id that an audit supplies changes after every publish. As with a table's
 // spelling, only a plan that follows a refresh overlooks that.
 func (r *publicationResource) unchanged(plan, state *publicationModel) bool {
-	if !plan.ID.Equal(state.ID) || !plan.WhenDiverged.Equal(state.WhenDiverged) || !plan.KeepLevel.Equal(state.KeepLevel) {
+	if !plan.ID.Equal(state.ID) || !plan.WhenDiverged.Equal(state.WhenDiverged) || !plan.OnConflict.Equal(state.OnConflict) ||
+		!plan.KeepLevel.Equal(state.KeepLevel) {
 		return false
 	}
 	refreshed := r.refreshed(state)
@@ -191,7 +192,7 @@ func (r *publicationResource) unchanged(plan, state *publicationModel) bool {
 		if refreshed && !a.snapshotID.IsNull() && !b.snapshotID.IsNull() {
 			a.snapshotID = b.snapshotID
 		}
-		return a == b
+		return a.table == b.table && a.from == b.from && a.to == b.to && a.snapshotID == b.snapshotID && a.key.Equal(b.key)
 	})
 }
 
@@ -238,39 +239,34 @@ func (r *publicationResource) apply(
 
 func (r *publicationResource) commit(ctx context.Context, plan *publicationModel, memory publicationMemory) ([]*refs.Table, error) {
 	entries, _ := plan.entries()
-	names, edits := make([]dotted.Name, len(entries)), make([]refEdit, len(entries))
+	names, jobs := make([]dotted.Name, len(entries)), make([]*publish.Job, len(entries))
 	for i, e := range entries {
-		names[i], edits[i].decide = tableName(e.table), func(t *refs.Table) (refs.Decision, error) {
+		names[i] = tableName(e.table)
+		jobs[i] = &publish.Job{Table: names[i], Decide: func(t *refs.Table) (refs.Decision, error) {
 			branch, err := t.Get(refs.Branch, e.branch())
 			if err != nil {
 				return refs.Decision{}, err
 			}
 			return memory.Tables[e.name()].Resolve(t, branch, plan.request(e), r.Plan.Refs(t.UUID()).Planned())
-		}
+		}}
 	}
 	if len(entries) == 1 { // one table needs no transaction
-		t, _, err := commitRef(ctx, r.Connection, names[0], edits[0].decide)
+		t, _, err := commitRef(ctx, r.Connection, names[0], jobs[0].Decide)
 		return []*refs.Table{t}, err
 	}
 	defer r.Forget(names...)
-	committed, err := r.Lake.CommitTables(ctx, names, func(tables []*table.Table) (changes []lake.Change, err error) {
-		changes = make([]lake.Change, len(tables))
+	committed, err := publish.CommitAll(ctx, r.Lake, jobs, func(tables []*table.Table) error {
 		sources := make([]refs.Source, len(tables))
 		for i, tbl := range tables {
-			changes[i], err = edits[i].change(ctx, tbl)
-			if err != nil {
-				return nil, err
-			}
-			sources[i] = memory.source(refs.View(tbl), entries[i], edits[i].decision)
+			sources[i] = memory.source(refs.View(tbl), entries[i], jobs[i].Decision)
 		}
-		return changes, refs.CheckLoad(sources)
+		return refs.CheckLoad(sources)
 	})
 	if err != nil {
 		return nil, err
 	}
 	views := make([]*refs.Table, len(committed))
 	for i, tbl := range committed {
-		edits[i].finish(ctx, tbl)
 		views[i] = r.View(tbl)
 	}
 	return views, nil

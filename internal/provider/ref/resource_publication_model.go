@@ -43,9 +43,11 @@ func (*publicationResource) Schema(_ context.Context, _ resource.SchemaRequest, 
 					"snapshot_id": optionalRefString("The snapshot of `from` to stop at, such as the one that an audit read. "+
 						"By default it is the head that the plan showed. "+
 						"The apply that adds a table takes the head as it is then.", validSnapshotID()),
+					"identifier_columns": mergeKeyAttribute(),
 				}},
 			},
-			"when_diverged": optionalRefString(whenDivergedDescription, validWhenDiverged()),
+			"when_diverged": optionalRefString(tfkit.WhenDivergedDescription, tfkit.WhenDiverged()),
+			"on_conflict":   optionalRefString(tfkit.OnConflictDescription, tfkit.OnMergeConflict()),
 			"keep_level": schema.BoolAttribute{
 				Optional: true,
 				MarkdownDescription: "Also move a `from` branch that has nothing to publish to the head of `to`, " +
@@ -68,6 +70,7 @@ type publicationModel struct {
 	ID           types.String `tfsdk:"id"`
 	Tables       types.List   `tfsdk:"tables"`
 	WhenDiverged types.String `tfsdk:"when_diverged"`
+	OnConflict   types.String `tfsdk:"on_conflict"`
 	KeepLevel    types.Bool   `tfsdk:"keep_level"`
 	Heads        types.Map    `tfsdk:"head_snapshot_ids"`
 }
@@ -91,10 +94,14 @@ func (m publicationMemory) source(t *refs.Table, e published, decision refs.Deci
 var publicationState = tfkit.Private[publicationMemory]{Key: "publication", Version: 1}
 
 // published is one entry of tables.
-type published struct{ table, from, to, snapshotID types.String }
+type published struct {
+	table, from, to, snapshotID types.String
+	key                         types.List
+}
 
 var publishedType = types.ObjectType{AttrTypes: map[string]attr.Type{
 	"table": types.StringType, "from": types.StringType, "to": types.StringType, "snapshot_id": types.StringType,
+	"identifier_columns": types.ListType{ElemType: types.StringType},
 }}
 
 // entries returns the entries whose names are known, and whether that is all of them.
@@ -106,7 +113,9 @@ func (m *publicationModel) entries() (entries []published, all bool) {
 			text, _ := object.Attributes()[name].(types.String)
 			return text
 		}
-		if e := (published{get("table"), get("from"), get("to"), get("snapshot_id")}); !object.IsUnknown() && tfkit.Known(e.table, e.from, e.to) {
+		key, _ := object.Attributes()["identifier_columns"].(types.List)
+		e := published{get("table"), get("from"), get("to"), get("snapshot_id"), key}
+		if !object.IsUnknown() && tfkit.Known(e.table, e.from, e.to) {
 			entries = append(entries, e)
 		} else {
 			all = false
@@ -123,10 +132,10 @@ func (e published) sourceKey() string {
 }
 
 func (m *publicationModel) request(e published) refs.Request {
-	return refs.Request{
-		Kind: refs.Branch, Name: e.branch(), Rebase: mayRebase(m.WhenDiverged), Level: m.KeepLevel.ValueBool(),
+	return tfkit.Diverged(refs.Request{
+		Kind: refs.Branch, Name: e.branch(), Level: m.KeepLevel.ValueBool(),
 		Target: pointOf(pointAttribute{"snapshot_id", e.snapshotID}, pointAttribute{"from", e.from}, pointAttribute{}),
-	}
+	}, m.WhenDiverged, m.OnConflict, e.key)
 }
 
 var idEscaper = strings.NewReplacer("%", "%25", ",", "%2C", ":", "%3A")
@@ -155,6 +164,7 @@ func parsePublicationID(id string) (types.List, error) {
 		}
 		elements = append(elements, types.ObjectValueMust(publishedType.AttrTypes, map[string]attr.Value{
 			"table": types.StringValue(names[0]), "from": types.StringValue(names[1]), "to": to, "snapshot_id": types.StringNull(),
+			"identifier_columns": types.ListNull(types.StringType),
 		}))
 	}
 	return types.ListValueMust(publishedType, elements), nil

@@ -34,6 +34,8 @@ type refModel struct {
 	FastForwardTo           types.String `tfsdk:"fast_forward_to"`
 	FastForwardToSnapshotID types.String `tfsdk:"fast_forward_to_snapshot_id"`
 	WhenDiverged            types.String `tfsdk:"when_diverged"`
+	OnConflict              types.String `tfsdk:"on_conflict"`
+	IdentifierColumns       types.List   `tfsdk:"identifier_columns"`
 	MaxSnapshotAge          types.String `tfsdk:"max_snapshot_age"`
 	MinSnapshotsToKeep      types.Int64  `tfsdk:"min_snapshots_to_keep"`
 	CreationTimeMs          types.Int64  `tfsdk:"creation_time_ms"`
@@ -48,6 +50,9 @@ type refIdentity struct {
 func (m *refModel) as(kind refs.Kind) any {
 	if kind == refs.Tag {
 		return &m.tagModel
+	}
+	if m.IdentifierColumns.IsNull() { // the zero value has no element type
+		m.IdentifierColumns = types.ListNull(types.StringType)
 	}
 	return m
 }
@@ -94,10 +99,10 @@ func (m *refModel) setRetention(r refs.Retention) {
 }
 
 func (m *refModel) createRequest(kind refs.Kind) refs.Request {
-	return refs.Request{
+	return tfkit.Diverged(refs.Request{
 		Kind: kind, Name: m.Name.ValueString(), IfExists: refs.IfExists(m.IfExists.ValueString()),
-		Start: m.start(), Target: m.target(), Rebase: mayRebase(m.WhenDiverged), Retention: m.retention(),
-	}
+		Start: m.start(), Target: m.target(), Retention: m.retention(),
+	}, m.WhenDiverged, m.OnConflict, m.IdentifierColumns)
 }
 
 // updateRequest has a start only if the start has changed. Following a renamed from_ref is no change.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
@@ -58,8 +59,8 @@ func (r *refResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanReq
 func (r *refResource) onlyPinMoved(plan, state refModel) bool {
 	pin := plan.FastForwardToSnapshotID
 	plan.FastForwardToSnapshotID = state.FastForwardToSnapshotID
-	return plan == state && mayRebase(plan.WhenDiverged) && !pin.IsNull() && !pin.IsUnknown() && !state.FastForwardToSnapshotID.IsNull() &&
-		r.Plan.Refresh(state.subject()) != plancheck.NotRefreshed
+	return reflect.DeepEqual(plan, state) && plan.createRequest(r.kind).Rebase && !pin.IsNull() && !pin.IsUnknown() &&
+		!state.FastForwardToSnapshotID.IsNull() && r.Plan.Refresh(state.subject()) != plancheck.NotRefreshed
 }
 
 // planCreate checks a new ref against the table as it is now. Nothing carries a head from
@@ -123,7 +124,7 @@ func (r *refResource) checkCreate(ctx context.Context, t *refs.Table, plan *refM
 		return decision, err
 	}
 	existing, _ := t.Lookup(request.Name)
-	if err := cmp.Or(checkPin(t, request.Target, existing, forecast), checkRebase(ctx, t, decision)); err != nil {
+	if err := cmp.Or(checkPin(t, request.Target, existing, forecast), checkPublish(ctx, t, request, decision, diags)); err != nil {
 		return decision, err
 	}
 	if decision.Moves() || request.Target.Ref != nil {
@@ -231,7 +232,7 @@ func (r *refResource) planUpdate(ctx context.Context, plan, state *refModel, mem
 	}
 	warnFutureStart(request.Start, diags)
 	if tfkit.Failed(diags, err) && (request.Start.IsZero() && request.Target.Equal(state.target()) ||
-		errors.Is(err, refs.ErrFastForward) || errors.Is(err, publish.ErrConflict)) {
+		errors.Is(err, refs.ErrFastForward) || errors.Is(err, publish.ErrConflict) || errors.Is(err, publish.ErrMerge)) {
 		tfkit.HintDestroy(diags)
 	}
 	return err != nil || sameTable
@@ -262,7 +263,7 @@ func previewUpdate(
 	if decision.Moves() {
 		err = checkPin(t, request.Target, current, forecast)
 	}
-	return decision, cmp.Or(err, checkRebase(ctx, t, decision))
+	return decision, cmp.Or(err, checkPublish(ctx, t, request, decision, diags))
 }
 
 // claim takes the planned name in a table, given by its UUID or its name, and the state's name if that is another.

@@ -13,6 +13,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource/identityschema"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
+	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"github.com/lakeform/terraform-provider-iceberg/internal/provider/tfkit"
 	"github.com/lakeform/terraform-provider-iceberg/internal/rules/refs"
@@ -34,6 +35,12 @@ func (r *refResource) Schema(_ context.Context, _ resource.SchemaRequest, resp *
 
 func optionalRefString(description string, check validator.String) schema.StringAttribute {
 	return schema.StringAttribute{Optional: true, MarkdownDescription: description, Validators: []validator.String{check}}
+}
+
+func mergeKeyAttribute() schema.ListAttribute {
+	return schema.ListAttribute{
+		Optional: true, ElementType: types.StringType, MarkdownDescription: tfkit.MergeKeyDescription, Validators: tfkit.MergeKey(),
+	}
 }
 
 func refAttributesV1(kind refs.Kind) map[string]schema.Attribute {
@@ -88,8 +95,10 @@ func branchSchemaV1() schema.Schema {
 			"An apply publishes the snapshot that its plan showed; the apply that creates this resource resolves it then.", validRefName()),
 		"fast_forward_to_snapshot_id": optionalRefString("A snapshot to fast-forward to. Unlike `fast_forward_to`, it pins the first apply too. "+
 			"With both set, it must be a snapshot of that branch.", validSnapshotID()),
-		"when_diverged":    optionalRefString(whenDivergedDescription, validWhenDiverged()),
-		"max_snapshot_age": optionalRefString(maxSnapshotAgeDescription, validRefAge()),
+		"when_diverged":      optionalRefString(tfkit.WhenDivergedDescription, tfkit.WhenDiverged()),
+		"on_conflict":        optionalRefString(tfkit.OnConflictDescription, tfkit.OnMergeConflict()),
+		"identifier_columns": mergeKeyAttribute(),
+		"max_snapshot_age":   optionalRefString(maxSnapshotAgeDescription, validRefAge()),
 		"min_snapshots_to_keep": schema.Int64Attribute{
 			Optional: true, MarkdownDescription: minSnapshotsDescription,
 			Validators: []validator.Int64{int64validator.Between(1, math.MaxInt32)},

@@ -12,6 +12,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
 	"github.com/hashicorp/terraform-plugin-framework/datasource"
 	"github.com/hashicorp/terraform-plugin-framework/datasource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
@@ -44,6 +45,8 @@ type changelogModel struct {
 	From              types.String     `tfsdk:"from"`
 	To                types.String     `tfsdk:"to"`
 	Unpublished       types.Bool       `tfsdk:"unpublished"`
+	WhenDiverged      types.String     `tfsdk:"when_diverged"`
+	OnConflict        types.String     `tfsdk:"on_conflict"`
 	SampleSize        types.Int64      `tfsdk:"sample_size"`
 	Fields            []changelogField `tfsdk:"fields"`
 	Filter            types.String     `tfsdk:"filter"`
@@ -90,7 +93,16 @@ func (*changelogDataSource) Schema(_ context.Context, _ datasource.SchemaRequest
 			"unpublished": schema.BoolAttribute{
 				Optional: true,
 				MarkdownDescription: "Count only what a publish of `to` would add to `from`, which then defaults to `main`. " +
-					"Commits that only `from` has are left out. A publish that would conflict fails with `Rebase conflict`.",
+					"Commits that only `from` has are left out. It fails where that publish would.",
+			},
+			"when_diverged": schema.StringAttribute{
+				Optional: true, Validators: []validator.String{tfkit.WhenDiverged(), stringvalidator.AlsoRequires(path.MatchRoot("unpublished"))},
+				MarkdownDescription: "With `unpublished`, the setting of the publish, so that the counts are exactly its own. " +
+					"A merge takes `identifier_columns` as its key. By default they are those of a rebase, or of a merge if a rebase would fail.",
+			},
+			"on_conflict": schema.StringAttribute{
+				Optional: true, Validators: []validator.String{tfkit.OnMergeConflict()},
+				MarkdownDescription: "With `unpublished`, the setting of the merge.",
 			},
 			"sample_size": schema.Int64Attribute{
 				Optional: true, Validators: []validator.Int64{int64validator.Between(0, maxSampleSize)},
@@ -176,7 +188,7 @@ func (m *changelogModel) read(ctx context.Context, tbl *table.Table) (stats chan
 	m.FromSnapshotID, m.ToSnapshotID = tfkit.SnapshotValue(step.From), tfkit.SnapshotValue(step.To)
 	named := step.To // a published snapshot does not exist yet
 	if m.Unpublished.ValueBool() {
-		published, after, err := publish.Unpublished(ctx, tbl, cmp.Or(m.From.ValueString(), refs.Main), step.From, step.To)
+		published, after, err := m.publish(ctx, tbl, step)
 		if err != nil {
 			return stats, fault.Blame("to", err)
 		}
@@ -195,6 +207,16 @@ func (m *changelogModel) read(ctx context.Context, tbl *table.Table) (stats chan
 	m.Sample = sample.events
 	m.Inserted, m.Updated, m.Deleted = types.Int64Value(stats.Inserted), types.Int64Value(stats.Updated), types.Int64Value(stats.Deleted)
 	return stats, err
+}
+
+// publish previews that of a step's end. If it is not told how, it shows a rebase wherever one works:
+// a merge would hide the repeated keys that a rebase publishes.
+func (m *changelogModel) publish(ctx context.Context, tbl *table.Table, step changelog.Step) (*table.Table, refs.ID, error) {
+	request := refs.Request{Name: cmp.Or(m.From.ValueString(), refs.Main), Target: refs.Point{Snapshot: &step.To}}
+	request = request.Diverged(cmp.Or(refs.WhenDiverged(m.WhenDiverged.ValueString()), refs.MergeDiverged),
+		refs.Merge{Key: m.IdentifierColumns, OnConflict: refs.OnConflict(m.OnConflict.ValueString())})
+	writer := publish.Writer{PreferFiles: m.WhenDiverged.IsNull()}
+	return writer.Unpublished(ctx, tbl, step.From, request)
 }
 
 func (m *changelogModel) spec() shape.Spec {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/lakeform/terraform-provider-iceberg/internal/base/dotted"
 	"github.com/lakeform/terraform-provider-iceberg/internal/base/fault"
+	"github.com/lakeform/terraform-provider-iceberg/internal/catalog/lake"
 	"github.com/lakeform/terraform-provider-iceberg/internal/provider/connection"
 	"github.com/lakeform/terraform-provider-iceberg/internal/provider/plancheck"
 	"github.com/lakeform/terraform-provider-iceberg/internal/provider/tfkit"
@@ -32,6 +33,8 @@ var (
 
 const errTableHasData fault.Kind = "Table has data"
 
+const columnsAdvice = "To create the table, declare its columns."
+
 type tableResource struct{ connection.Resource }
 
 func (*tableResource) Metadata(_ context.Context, req resource.MetadataRequest, resp *resource.MetadataResponse) {
@@ -46,7 +49,11 @@ func (r *tableResource) Create(ctx context.Context, req resource.CreateRequest, 
 		return
 	}
 	memory, err := writeTable(&plan, &tableModel{}, evolve.Memory{}, func(want evolve.Table) (*table.Table, error) {
-		return r.create(ctx, plan.name(), want)
+		if !plan.borrowed() {
+			return r.create(ctx, plan.name(), want)
+		}
+		tbl, err := commitSchema(ctx, r.Connection, plan.name(), "", want.Evolve)
+		return tbl, lake.ErrNoTable.Advise(err, " "+columnsAdvice)
 	})
 	if tfkit.Failed(&resp.Diagnostics, err) {
 		return
@@ -178,7 +185,7 @@ func (r *tableResource) rename(ctx context.Context, state *tableModel, to dotted
 func (r *tableResource) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
 	var state tableModel
 	resp.Diagnostics.Append(req.State.Get(ctx, &state)...)
-	if resp.Diagnostics.HasError() {
+	if resp.Diagnostics.HasError() || state.borrowed() {
 		return
 	}
 	r.Forget(state.name()) // a writer may have committed since the plan

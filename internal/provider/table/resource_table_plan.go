@@ -88,6 +88,12 @@ func (r *tableResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanR
 		tfkit.Failed(p.diags, p.planDestroy(ctx))
 		return
 	}
+	if p.state.borrowed() && !slices.Equal(p.plan.name(), p.state.name()) {
+		// Another name is another table. Terraform plans again, as for a new resource.
+		resp.RequiresReplace = path.Paths{path.Root("namespace"), path.Root("name")}
+		fieldsState.Clear(ctx, resp.Private, p.diags)
+		return
+	}
 	p.fillComputed()
 	if !p.creating && req.Config.Raw.IsFullyKnown() && p.unchanged() {
 		p.claim(p.state.fieldIDs())
@@ -104,7 +110,7 @@ func (r *tableResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanR
 
 // planDestroy refuses a destroy, or says what it costs.
 func (p *tablePlanner) planDestroy(ctx context.Context) error {
-	if p.LakeUnknown {
+	if p.LakeUnknown || p.state.borrowed() {
 		return nil
 	}
 	name := p.state.name()
@@ -136,6 +142,8 @@ func (p *tablePlanner) fillComputed() {
 	version, location := types.Int64Value(evolve.DefaultVersion), types.StringUnknown()
 	if !p.creating {
 		plan.UUID, version, location = state.UUID, state.FormatVersion, state.Location
+	} else if plan.borrowed() {
+		version = types.Int64Unknown()
 	}
 	if plan.FormatVersion.IsNull() {
 		plan.FormatVersion = version
@@ -198,7 +206,7 @@ func (p *tablePlanner) claim(fields map[string]int) bool {
 }
 
 func (p *tablePlanner) planChanges(ctx context.Context) {
-	if !p.creating && p.state.Columns.IsNull() {
+	if !p.creating && p.state.unread() {
 		tfkit.Failed(p.diags, schema.ErrStale.Errorf("The state of %s came from elsewhere and has not been read yet. "+
 			"Plan with a refresh, and with a catalog that is known.", p.state.name()))
 		return
@@ -219,17 +227,35 @@ func (p *tablePlanner) planChanges(ctx context.Context) {
 	}
 	var preview plancheck.Preview
 	switch {
+	case p.creating && p.plan.borrowed():
+		preview, err = p.borrow(ctx, want, complete)
 	case p.creating && complete:
 		preview.Meta, err = want.Blueprint()
 	case p.creating:
 	case complete && !p.LakeUnknown:
-		preview, err = p.evolve(ctx, want)
+		preview, err = p.evolve(ctx, p.state.name(), want)
 	default:
 		announceDeferred(p.diags, p.state.name().String())
 	}
-	if name := p.plan.name(); !tfkit.FailedAt(p.diags, "columns", err) && name != nil && (preview.Present == nil || preview.Meta != nil) {
+	known := preview.Meta != nil || preview.Present == nil && !p.plan.borrowed()
+	if name := p.plan.name(); !tfkit.FailedAt(p.diags, "columns", err) && name != nil && known {
 		tfkit.FailedAt(p.diags, "columns", p.Plan.Table(name).WillBe(preview))
 	}
+}
+
+// borrow plans the first change to a table that exists. A missing one only warns, since the apply may make it first.
+func (p *tablePlanner) borrow(ctx context.Context, want evolve.Table, complete bool) (preview plancheck.Preview, err error) {
+	name := p.plan.name()
+	if name == nil || !complete || p.LakeUnknown {
+		return preview, nil
+	}
+	preview, err = p.evolve(ctx, name, want)
+	if connection.IsGone(err) {
+		p.diags.AddAttributeWarning(path.Root("name"), tfkit.About(lake.ErrNoTable, name.String()), fmt.Sprintf(
+			"The catalog has no table %s, so the apply will fail here unless something in depends_on makes it. %s", name, columnsAdvice))
+		return preview, nil
+	}
+	return preview, err
 }
 
 // wanted also reports whether everything that a rule depends on is known.
@@ -252,14 +278,14 @@ func (p *tablePlanner) wanted() (want evolve.Table, complete bool, err error) {
 		want.OldProperties = nil
 	}
 	return want, len(unknown) == 0 && tfkit.Known(plan.IdentifierColumns, plan.PartitionBy, plan.SortBy, plan.UnmanagedColumns,
-		plan.FormatVersion, plan.AllowColumnDrop, plan.AllowNotNull, plan.AllowDatePromotion), err
+		plan.AllowColumnDrop, plan.AllowNotNull, plan.AllowDatePromotion) && (!plan.FormatVersion.IsUnknown() || plan.borrowed()), err
 }
 
 // planName checks that the table's new name is free, and tells dependants that it is on its way.
 func (p *tablePlanner) planName(ctx context.Context) error {
 	name := p.plan.name()
 	switch {
-	case name == nil || !p.creating && slices.Equal(name, p.state.name()):
+	case name == nil || p.creating && p.plan.borrowed() || !p.creating && slices.Equal(name, p.state.name()):
 		return nil
 	case p.replacing:
 		return p.planReplace(ctx, name)
@@ -333,8 +359,7 @@ func (p *tablePlanner) checkNameIsFree(ctx context.Context, name dotted.Name) er
 }
 
 // evolve checks and announces the changes. The preview has no metadata if there are none.
-func (p *tablePlanner) evolve(ctx context.Context, want evolve.Table) (preview plancheck.Preview, err error) {
-	from := p.state.name()
+func (p *tablePlanner) evolve(ctx context.Context, from dotted.Name, want evolve.Table) (preview plancheck.Preview, err error) {
 	preview.Present, err = p.Cached(ctx, from)
 	if err != nil {
 		return preview, err
@@ -349,7 +374,7 @@ func (p *tablePlanner) evolve(ctx context.Context, want evolve.Table) (preview p
 	if err := p.Nulls.Check(ctx, preview.Present, planned.Tightened()); err != nil {
 		return preview, err
 	}
-	if !p.plan.ID.Equal(p.state.ID) {
+	if !p.creating && !p.plan.ID.Equal(p.state.ID) {
 		to := schema.UnknownText
 		if name := p.plan.name(); name != nil {
 			to = name.String()

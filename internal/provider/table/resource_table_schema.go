@@ -22,7 +22,9 @@ import (
 	"github.com/lakeform/terraform-provider-iceberg/internal/rules/schema/properties"
 )
 
-const columnsDescription = "The table's fields, in order, as a flat list. Each entry is an object with these keys:\n" +
+const columnsDescription = "The table's fields, in order, as a flat list. " +
+	"Leave it out to manage only settings, such as retention, of a table that exists: the resource then never makes, renames or drops it. " +
+	"Each entry is an object with these keys:\n" +
 	"  - `name` (required): a dotted path. `element` steps into a list and `value` into a map. " +
 	"Put backticks round a part that holds a dot.\n" +
 	"  - `type`: a type expression, such as `long`, `decimal(9, 2)` or `list<struct<sku: string>>`, in the Iceberg, Spark, " +
@@ -62,7 +64,7 @@ func (*tableResource) Schema(_ context.Context, _ resource.SchemaRequest, resp *
 			"name": tf.StringAttribute{Required: true, Validators: []validator.String{tfkit.ParsedBy("a table's own name", parseOwnName)},
 				MarkdownDescription: "The table's name. A change renames it in place."},
 			// Terraform diffs a list of nested objects by position, so one insert would print every later column.
-			"columns": tf.ListAttribute{Required: true, ElementType: columnEntryType, MarkdownDescription: columnsDescription},
+			"columns": tf.ListAttribute{Optional: true, ElementType: columnEntryType, MarkdownDescription: columnsDescription},
 			"unmanaged_columns": texts("Paths of fields to let go of. "+
 				"When one leaves `columns`, it stays in the table with its data, for an `iceberg_column` or a writer to own.",
 				tfkit.ParsedBy("a column path", schema.ParsePath)),

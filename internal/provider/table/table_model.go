@@ -61,6 +61,12 @@ func namedTableModel(name dotted.Name) tableModel {
 	return m
 }
 
+// unread reports whether a state has only the table's name, as after an import.
+func (m *tableModel) unread() bool { return m.FieldIDs.IsNull() }
+
+// borrowed reports whether the resource manages only settings of a table that is another's to make and drop.
+func (m *tableModel) borrowed() bool { return m.Columns.IsNull() && !m.unread() }
+
 // name is nil until it is known.
 func (m *tableModel) name() dotted.Name {
 	if !tfkit.Known(m.Namespace, m.Name) {
@@ -160,7 +166,11 @@ func (m *tableModel) wanted(declared *evolve.Declaration, prior *tableModel, mem
 			released = append(released, path)
 		}
 	}
-	target, err := declared.Match(prior.owned(memory), released)
+	owned, letsGo := prior.owned(memory), m.Columns.IsNull() && !prior.Columns.IsNull()
+	if letsGo {
+		owned = evolve.Owned{}
+	}
+	target, err := declared.Match(owned, released)
 	want := evolve.Table{
 		Target: target, Layout: m.layout(),
 		Consent: evolve.Consent{
@@ -175,7 +185,7 @@ func (m *tableModel) wanted(declared *evolve.Declaration, prior *tableModel, mem
 	if !m.Location.Equal(prior.Location) {
 		want.Location = m.Location.ValueString()
 	}
-	if !memory.Imported {
+	if !memory.Imported && !letsGo {
 		want.Layout = want.Replacing(prior.layout())
 	}
 	return want, err
@@ -188,17 +198,20 @@ func (m *tableModel) observe(tbl *table.Table, owned evolve.Owned) {
 	if m.Location.IsUnknown() {
 		m.Location = types.StringValue(tbl.Location())
 	}
+	if m.FormatVersion.IsUnknown() {
+		m.FormatVersion = types.Int64Value(int64(tbl.Metadata().Version()))
+	}
 	if m.ServerProperties.IsUnknown() {
 		m.ServerProperties = steadyProperties(tbl)
 	}
 }
 
-// refresh brings the state up to date with the table. Without columns, it takes them all.
+// refresh brings the state up to date with the table. An unread one takes all its columns.
 func (m *tableModel) refresh(tbl *table.Table, memory evolve.Memory) (evolve.Memory, error) {
 	meta := tbl.Metadata()
 	before := m.owned(memory)
 	var now evolve.Owned
-	if m.Columns.IsNull() {
+	if m.unread() {
 		now = evolve.Import(meta)
 		m.setLayout(layout.Of(meta))
 	} else {
@@ -210,7 +223,7 @@ func (m *tableModel) refresh(tbl *table.Table, memory evolve.Memory) (evolve.Mem
 		now.Imported = false
 		m.setLayout(m.layout().Refresh(meta))
 	}
-	if m.Columns.IsNull() || !slices.EqualFunc(before.Columns, now.Columns, maps.Equal) || !maps.Equal(before.IDs, now.IDs) {
+	if m.unread() || !slices.EqualFunc(before.Columns, now.Columns, maps.Equal) || !maps.Equal(before.IDs, now.IDs) {
 		m.setColumns(now.Columns)
 		m.setFieldIDs(now.IDs)
 	}

@@ -27,6 +27,8 @@ type Request struct {
 	Target Point
 	// Rebase replays the target's commits on a branch that has diverged from it.
 	Rebase bool
+	// Merge, if set, lets that go by rows.
+	Merge *Merge
 	// Level also moves a target branch that is wholly published to the new head. A rebase always does.
 	Level bool
 	// Retention holds the rules that the user names, and FormerRetention those named before.
@@ -59,11 +61,18 @@ type Decision struct {
 	Restarts bool
 	// Rebase is set if After's head is a replay, which the commit must write.
 	Rebase *Rebase
+	// Revert is set if After's head undoes commits, and the commit must write it.
+	Revert *Revert
 	// Source is the published branch, if it moves to After's head too.
 	Source *Ref
 	// toMain is what is published, if the branch is main.
 	toMain *Point
+	// anew is set if a branch that exists counts as made now.
+	anew bool
 }
+
+// WritesHead reports whether After's head is a snapshot that the commit writes on top of the present one.
+func (d Decision) WritesHead() bool { return d.Rebase != nil || d.Revert != nil }
 
 // NeedsEmptySnapshot reports whether the ref starts at a snapshot that the commit must add.
 func (d Decision) NeedsEmptySnapshot() bool {
@@ -90,6 +99,16 @@ func (t *Table) Create(r Request) (Decision, error) {
 
 // CreateAnew decides how to make a ref once its name is free.
 func (t *Table) CreateAnew(r Request) (Decision, error) { return t.decide(nil, r, true) }
+
+// Restart decides how to start a branch again at another ref, or to make it there. It keeps its retention.
+func (t *Table) Restart(name, from string) (Decision, error) {
+	if name == Main || name == from {
+		return Decision{}, ErrName.Errorf("%q of %s can't be started again from %q. Name the branch that writers commit to.", name, t.Name, from)
+	}
+	d, err := t.Create(Request{Kind: Branch, Name: name, IfExists: Replace, Start: Point{Ref: &from}})
+	d.anew = true
+	return d, err
+}
 
 // Update decides how to rename, move, fast-forward and retain a ref, all in one step.
 func (t *Table) Update(current Ref, r Request) (Decision, error) {

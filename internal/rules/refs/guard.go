@@ -57,7 +57,9 @@ func (t *Table) exposure(heads map[string]ID, expired map[*node]bool) exposure {
 	}
 	origins := map[ID]int{}
 	for _, n := range g.oldestFirst {
-		origins[g.origin(n.snapshot)]++
+		for _, id := range g.origins(n.snapshot) {
+			origins[id]++
+		}
 	}
 	reached := t.reached(heads)
 	result := safe

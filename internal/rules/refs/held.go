@@ -43,7 +43,9 @@ func (t *Table) newHoldings(heads ...ID) *holdings {
 		for heads = heads[1:]; n != nil && !h.whole[n]; n = n.parent {
 			h.whole[n], h.origins[n.id] = true, true
 			if n.live() {
-				h.origins[h.graph.origin(n.snapshot)] = true
+				for _, id := range h.graph.origins(n.snapshot) {
+					h.origins[id] = true
+				}
 				heads = append(heads, replayOf(n.snapshot)...)
 			}
 		}

@@ -51,6 +51,9 @@ func (m *Memory) Observe(t *Table, ref Ref, target Point, planned map[string]ID)
 // Update is Table.Update with the heads that the refresh saw. planned is as for Observe.
 func (m Memory) Update(t *Table, current Ref, r Request, planned map[string]ID) (Decision, error) {
 	r.Start, r.Target = m.pin(t, r.Start, planned), m.pin(t, r.Target, planned)
+	if seen, known := m.Heads[current.Name]; known && r.Merge != nil && r.Start.IsZero() {
+		r.Merge = r.Merge.PlannedOn(ID(seen))
+	}
 	decision, err := t.Update(current, r)
 	if err != nil && r.Start.IsZero() && m.settled(t, current.Head, r.Target) {
 		r.Target = Point{}

@@ -39,6 +39,10 @@ func (t *Table) advance(branch Ref, to ID, r Request, d *Decision) (ID, error) {
 	if !forward && (!linked || !r.Rebase && len(rebase.Replayed) > 0) {
 		return None, t.diverged(branch, r.Target, to, rebase, linked)
 	}
+	if rebase.overlap != nil && !forward {
+		return None, ErrFastForward.Errorf("Snapshot %d of %s merged several commits into one, and %q has had only some of those. "+
+			"Publish the others to %[3]q from their own branch first, or start %[3]q again.", rebase.overlap.SnapshotID, t.Name, branch.Name)
+	}
 	if err := t.checkWapIDs(branch, rebase.Replayed); err != nil {
 		return None, err
 	}
@@ -47,7 +51,7 @@ func (t *Table) advance(branch Ref, to ID, r Request, d *Decision) (ID, error) {
 	case forward:
 		return to, nil
 	case len(rebase.Replayed) > 0:
-		d.Rebase = rebase
+		d.Rebase, rebase.Merge = rebase, r.Merge
 		return Pending, nil
 	}
 	return branch.Head, nil
@@ -66,7 +70,7 @@ func (t *Table) sourceToLevel(r Request, published ID) *Ref {
 }
 
 // RestartAdvice follows the advice to start a source branch again.
-const RestartAdvice = "A -replace of its resource does that. " +
+const RestartAdvice = "The command restart does that, and so does a -replace of its resource. " +
 	"If it is published together with other tables, start all their branches again. " +
 	"In the write-audit-publish module, replace terraform_data.restart."
 
@@ -100,11 +104,11 @@ func (t *Table) diverged(branch Ref, target Point, to ID, rebase *Rebase, linked
 			"%s\n\nTo discard every row that only %q has instead, which may be all of its rows, %s.",
 			opening, branch.Head, to, restart, branch.Name, move)
 	case r.Base == None:
-		return ErrFastForward.Errorf(`%s: each has commits that the other lacks. To keep both, set when_diverged = "rebase". `+
+		return ErrFastForward.Errorf(`%s: each has commits that the other lacks. To keep both, set when_diverged = "merge". `+
 			"To discard what %q has, %s.", opening, branch.Name, move)
 	}
 	return ErrFastForward.Errorf("%s: they diverged at snapshot %s. Since then %q has %s, up to %s, and the target has %s, up to %s.\n\n"+
-		`To keep both, set when_diverged = "rebase", which replays the target's commits on %[3]q. `+
+		`To keep both, set when_diverged = "merge" or "rebase", which put the target's commits on top of %[3]q. `+
 		"To discard the %[4]s of %[3]q instead, %[8]s.",
 		opening, r.Base, branch.Name, Count(r.Ahead, "snapshot"), branch.Head, Count(r.Behind, "snapshot"), to, move)
 }

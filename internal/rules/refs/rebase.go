@@ -20,6 +20,10 @@ type Rebase struct {
 	// Link is the newest snapshot of the branch that ties it to the source: a common ancestor or a replay.
 	// It is None if only the table's notes, or a common start from the empty table, tie the two.
 	Link ID
+	// Merge is nil unless the commits may go by rows.
+	Merge *Merge
+	// overlap is a merge among Replayed, some of whose commits the branch has had.
+	overlap *table.Snapshot
 }
 
 // rebase compares a branch with a source that it does not contain. It reports false if nothing
@@ -44,7 +48,9 @@ func (t *Table) compare(head, source ID, held *holdings) (r *Rebase, linked bool
 	ours, theirs := t.commitsSince(head, base), t.commitsSince(source, base)
 	copies, links := map[ID]*table.Snapshot{}, map[ID]ID{}
 	for _, snapshot := range ours {
-		copies[g.origin(snapshot)] = snapshot
+		for _, id := range g.origins(snapshot) {
+			copies[id] = snapshot
+		}
 		for _, id := range replayOf(snapshot) {
 			links[id] = ID(snapshot.SnapshotID)
 		}
@@ -70,6 +76,9 @@ func (t *Table) compare(head, source ID, held *holdings) (r *Rebase, linked bool
 			isCopy[copied] = true
 		case fresh[ID(snapshot.SnapshotID)] && (held == nil || !held.has(snapshot)):
 			r.Replayed = append(r.Replayed, snapshot)
+			if slices.ContainsFunc(mergeOf(snapshot), func(id ID) bool { return copies[id] != nil || held != nil && held.origins[id] }) {
+				r.overlap = snapshot
+			}
 		case held != nil && (!partial || g.origin(snapshot) == ID(snapshot.SnapshotID) && IsOlder(ours[0], snapshot)):
 			r.Dropped = append(r.Dropped, snapshot)
 		}

@@ -2,6 +2,7 @@ package refs
 
 import (
 	"cmp"
+	"fmt"
 	"strings"
 
 	"github.com/apache/iceberg-go"
@@ -16,6 +17,10 @@ const (
 	originKey = "terraform.origin-snapshot-id"
 	// replayOfKey lists the snapshots whose whole history the branch has with this replay. A cherry-pick promises no such thing.
 	replayOfKey = "terraform.replay-of"
+	// mergeOfKey lists the commits that a merge by rows made as one. SourceKey is the last of them.
+	mergeOfKey = "terraform.merge-of"
+	// revertOfKey lists the commits that a snapshot undoes.
+	revertOfKey = "terraform.revert-of"
 	// heldKey says that main had held the commit before it was replayed on another branch.
 	heldKey = "terraform.held-by-main"
 )
@@ -56,14 +61,27 @@ func (g *graph) origin(snapshot *table.Snapshot) ID {
 	return id
 }
 
-func replayOf(snapshot *table.Snapshot) (ids []ID) {
-	for text := range strings.FieldsSeq(summaryOf(snapshot)[replayOfKey]) {
+// origins is origin, or all the commits of a merge.
+func (g *graph) origins(snapshot *table.Snapshot) []ID {
+	if merged := mergeOf(snapshot); merged != nil {
+		return merged
+	}
+	return []ID{g.origin(snapshot)}
+}
+
+func replayOf(snapshot *table.Snapshot) []ID { return idsIn(summaryOf(snapshot)[replayOfKey]) }
+func mergeOf(snapshot *table.Snapshot) []ID  { return idsIn(summaryOf(snapshot)[mergeOfKey]) }
+
+func idsIn(list string) (ids []ID) {
+	for text := range strings.FieldsSeq(list) {
 		if id, err := ParseID(text); err == nil {
 			ids = append(ids, id)
 		}
 	}
 	return ids
 }
+
+func idList(ids []ID) string { return strings.Trim(fmt.Sprint(ids), "[]") }
 
 // MarkReplay edits a copy of the source's summary into that of its replay.
 func (t *Table) MarkReplay(summary iceberg.Properties, source *table.Snapshot) {
@@ -73,7 +91,12 @@ func (t *Table) MarkReplay(summary iceberg.Properties, source *table.Snapshot) {
 	if t.held().has(source) {
 		summary[heldKey] = "true"
 	}
-	if id, staged := summary[wapIDKey]; staged { // as Iceberg Java does, so that the id names one snapshot
+	publishWapID(summary)
+}
+
+// publishWapID does as Iceberg Java does, so that the id names one snapshot.
+func publishWapID(summary iceberg.Properties) {
+	if id, staged := summary[wapIDKey]; staged {
 		summary[publishedWapIDKey] = id
 		delete(summary, wapIDKey)
 	}

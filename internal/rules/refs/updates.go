@@ -37,7 +37,7 @@ func (t *Table) Updates(d Decision, added []*table.Snapshot, nowMs int64) ([]tab
 	}
 	if d.After != nil {
 		after := *d.After
-		if d.Rebase != nil {
+		if d.WritesHead() {
 			after.Head = ID(added[len(added)-1].SnapshotID)
 		}
 		// An empty main has no entry in the metadata, and so no place for retention.
@@ -94,7 +94,7 @@ func (c *commit) noteDecision(d Decision, head ID, nowMs int64) {
 	if d.After.Kind != Branch {
 		return
 	}
-	if d.Before == nil {
+	if d.Before == nil || d.anew {
 		c.notes[RecordPrefix+name] = newRecord(nowMs)
 	} else if record, ok := t.properties()[RecordPrefix+d.Before.Name]; ok && d.Before.Name != name {
 		c.notes[RecordPrefix+name] = record
@@ -112,6 +112,8 @@ func (c *commit) noteDecision(d Decision, head ID, nowMs int64) {
 		c.noteBranches(t.held())
 	case d.Rebase != nil:
 		c.noteHeld(name, t.heldOf(d.Rebase.Onto))
+	case d.Revert != nil:
+		c.noteHeld(name, t.heldOf(d.Before.Head))
 	default:
 		c.noteHeld(name, t.heldOf(head))
 	}

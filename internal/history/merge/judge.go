@@ -1,0 +1,178 @@
+package merge
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/iceberg-go/table"
+
+	"github.com/lakeform/terraform-provider-iceberg/internal/changelog"
+	"github.com/lakeform/terraform-provider-iceberg/internal/changelog/diff"
+	"github.com/lakeform/terraform-provider-iceberg/internal/format/datafile"
+	"github.com/lakeform/terraform-provider-iceberg/internal/format/manifest"
+	"github.com/lakeform/terraform-provider-iceberg/internal/format/rowhash"
+	"github.com/lakeform/terraform-provider-iceberg/internal/rules/refs"
+	"github.com/lakeform/terraform-provider-iceberg/internal/scan"
+)
+
+// side says who added or removed a row, since the state that a step starts from.
+type side uint8
+
+const (
+	sourceAdded side = iota
+	targetRemoved
+	sourceRemoved
+	targetAdded
+)
+
+// place is a row of one of the files that were read.
+type place struct{ file, position uint32 }
+
+func (a place) compare(b place) int {
+	return cmp.Or(cmp.Compare(a.file, b.file), cmp.Compare(a.position, b.position))
+}
+
+// record is one row on one side of one step.
+type record struct {
+	key, row rowhash.Hash
+	// rowID is manifest.Unknown if the row has none.
+	rowID int64
+	place
+	step int32
+	side side
+}
+
+func compareHashes(a, b rowhash.Hash) int {
+	return cmp.Or(cmp.Compare(a.A, b.A), cmp.Compare(a.B, b.B))
+}
+
+// compareRecords puts a key's records together, and among them those of equal rows.
+func compareRecords(a, b record) int {
+	if a.key != b.key {
+		return compareHashes(a.key, b.key)
+	}
+	return cmp.Or(compareHashes(a.row, b.row), cmp.Compare(a.side, b.side), a.compare(b.place), cmp.Compare(a.step, b.step))
+}
+
+// evidence is all the rows that decide a merge.
+type evidence struct {
+	spans []scan.Span
+	// likes has, for each span, what its records share.
+	likes   []record
+	files   []*scan.File
+	numbers map[scan.FileID]uint32
+}
+
+func (e *evidence) add(step int, s side, spans []scan.Span) {
+	for _, span := range spans {
+		number, known := e.numbers[span.File.ID()]
+		if !known {
+			number = uint32(len(e.files))
+			e.files, e.numbers[span.File.ID()] = append(e.files, span.File), number
+		}
+		e.spans = append(e.spans, span)
+		e.likes = append(e.likes, record{rowID: manifest.Unknown, place: place{file: number}, step: int32(step), side: s})
+	}
+}
+
+// judge works out the edit for a head of the target.
+func (p *pass) judge(ctx context.Context, target *table.Snapshot) error {
+	if err := changelog.CheckRowIDs(p.refs.Iceberg.Metadata(), target, p.keyed); err != nil {
+		return err
+	}
+	found, err := p.gather(ctx, target)
+	if err != nil {
+		return err
+	}
+	records := diff.NewRecords(p.files.Memory.Work()/2, scan.Count(found.spans), p.files.SpillDir,
+		func(r *record) rowhash.Hash { return r.key })
+	defer records.Close()
+	if err := p.hash(ctx, found, records); err != nil {
+		return err
+	}
+	v := newVerdict(p, found.files)
+	err = records.Each(func(some []record) error {
+		slices.SortFunc(some, compareRecords)
+		for group := range runsOf(some, func(r *record) rowhash.Hash { return r.key }) {
+			v.decide(group)
+		}
+		return context.Cause(ctx)
+	})
+	switch {
+	case err != nil:
+		return err
+	case v.unresolved > 0:
+		return p.conflict(ctx, v)
+	case v.surprises > 0:
+		return refs.ErrMoved.Errorf("Since the plan, the target in %s has changed %s whose rows the plan left as they were. "+
+			"The source's rows would now take their place, and no audit has seen those. Nothing was changed. Plan again.",
+			p.refs.Name, refs.Count(v.surprises, "key"))
+	}
+	p.judged, p.edit = target, v.edit()
+	return nil
+}
+
+// gather finds each step's rows, and the target's changes to the same keys since that step's start.
+func (p *pass) gather(ctx context.Context, target *table.Snapshot) (*evidence, error) {
+	if err := p.netOwn(ctx); err != nil {
+		return nil, err
+	}
+	keys, err := p.keysOfOwn(ctx)
+	if err != nil {
+		return nil, err
+	}
+	found := &evidence{numbers: map[scan.FileID]uint32{}}
+	for i, step := range p.steps {
+		found.add(i, sourceRemoved, p.own[i].Old)
+		found.add(i, sourceAdded, p.own[i].New)
+		if len(p.contested()) == 0 {
+			continue
+		}
+		theirs, err := p.difference(ctx, step.From, target, keys.query(p.key))
+		if err == nil {
+			theirs.Old, err = p.narrow(ctx, theirs.Old, keys)
+		}
+		if err == nil {
+			theirs.New, err = p.narrow(ctx, theirs.New, keys)
+		}
+		if err != nil {
+			return nil, err
+		}
+		found.add(i, targetRemoved, theirs.Old)
+		found.add(i, targetAdded, theirs.New)
+	}
+	return found, nil
+}
+
+// hash makes a record of each row.
+func (p *pass) hash(ctx context.Context, found *evidence, records *diff.Records[record]) error {
+	read, key := p.row, scan.Columns{}
+	if p.files.RowIDs {
+		read.Fields = append(slices.Clip(read.Fields), datafile.RowID)
+	}
+	for _, column := range p.keyed.Key {
+		key.Hashed = append(key.Hashed, rowhash.Column{Indexes: column.Indexes})
+	}
+	return p.each(ctx, found.spans, read, func(span int, batch datafile.Batch) error {
+		rows := read.Hash(batch)
+		keys := rows
+		if p.Keyed() {
+			keys = key.Hash(batch)
+		}
+		var ids []int64
+		if found.spans[span].File.FirstRowID != manifest.Unknown && p.files.RowIDs {
+			ids = batch.Columns[len(batch.Columns)-1].(*array.Int64).Int64Values()
+		}
+		records.Add(len(rows), func(i int) record {
+			r := found.likes[span]
+			r.key, r.row, r.position = keys[i], rows[i], batch.Positions[i]
+			if ids != nil {
+				r.rowID = ids[i]
+			}
+			return r
+		})
+		return nil
+	})
+}

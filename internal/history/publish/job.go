@@ -1,0 +1,79 @@
+package publish
+
+import (
+	"context"
+
+	"github.com/apache/iceberg-go/table"
+
+	"github.com/lakeform/terraform-provider-iceberg/internal/base/dotted"
+	"github.com/lakeform/terraform-provider-iceberg/internal/catalog/lake"
+	"github.com/lakeform/terraform-provider-iceberg/internal/rules/refs"
+)
+
+// Committer commits to one table.
+type Committer interface {
+	Commit(context.Context, dotted.Name, lake.Decide) (*table.Table, error)
+}
+
+// Job is one decision about one table, through the attempts at its commit.
+type Job struct {
+	Table dotted.Name
+	// Decide runs on the table as each attempt finds it.
+	Decide func(*refs.Table) (refs.Decision, error)
+	// Decision is the last that it gave. After the commit, it has the id of a head that the commit wrote.
+	Decision refs.Decision
+	Writer
+}
+
+func (j *Job) change(ctx context.Context, tbl *table.Table) (lake.Change, error) {
+	decision, err := j.Decide(refs.View(tbl))
+	if err != nil {
+		return lake.Change{}, err // an earlier decision may yet turn out to have landed
+	}
+	j.Decision = decision
+	return j.Change(ctx, tbl, decision)
+}
+
+func (j *Job) end(ctx context.Context, committed *table.Table) {
+	written := j.Finish(ctx, committed)
+	if j.Decision.NeedsEmptySnapshot() || j.Decision.WritesHead() {
+		j.Decision.After.Head = written
+	}
+}
+
+// Commit returns the table after the job.
+func (j *Job) Commit(ctx context.Context, catalog Committer) (*table.Table, error) {
+	committed, err := catalog.Commit(ctx, j.Table, func(tbl *table.Table) (lake.Change, error) { return j.change(ctx, tbl) })
+	if err != nil {
+		j.abandon(ctx, err)
+		return nil, err
+	}
+	j.end(ctx, committed)
+	return committed, nil
+}
+
+// CommitAll commits jobs on several tables in one transaction, unless check refuses their decisions.
+func CommitAll(ctx context.Context, l *lake.Lake, jobs []*Job, check func([]*table.Table) error) ([]*table.Table, error) {
+	names := make([]dotted.Name, len(jobs))
+	for i, job := range jobs {
+		names[i] = job.Table
+	}
+	committed, err := l.CommitTables(ctx, names, func(tables []*table.Table) (changes []lake.Change, err error) {
+		changes = make([]lake.Change, len(tables))
+		for i, tbl := range tables {
+			changes[i], err = jobs[i].change(ctx, tbl)
+			if err != nil {
+				return nil, err
+			}
+		}
+		return changes, check(tables)
+	})
+	for i, job := range jobs {
+		if err != nil {
+			job.abandon(ctx, err)
+		} else {
+			job.end(ctx, committed[i])
+		}
+	}
+	return committed, err
+}

@@ -108,8 +108,10 @@ type Chunk struct {
 
 // Event is what happened to one row of its chunk's Columns. Rows ascend within a chunk.
 type Event struct {
-	Op  Op
-	Row int32
+	Op Op
+	// Repeated means that its key has several rows afterwards. It is set only for CountRepeats.
+	Repeated bool
+	Row      int32
 }
 
 // Encoder does the work on a chunk that needs no order, and so runs on many at once.

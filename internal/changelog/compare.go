@@ -1,6 +1,7 @@
 package changelog
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -29,7 +30,7 @@ func (r *reader) compare(ctx context.Context, step int, memory int64) ([]diff.Ve
 	}
 	question := keys.Question{Step: step, Change: change, Events: spansOf(outcome.Verdicts[len(change.Old):]), InAdded: true, Memory: memory}
 	if r.request.CountRepeats {
-		err = r.finder.Find(ctx, question, func(live keys.Live) { r.repeats.Add(min(live.Count-1, 1)) })
+		err = r.markRepeats(ctx, question, outcome.Verdicts[len(change.Old):])
 	}
 	if err != nil {
 		return nil, err
@@ -38,6 +39,21 @@ func (r *reader) compare(ctx context.Context, step int, memory int64) ([]diff.Ve
 	question.Events = spansOf(outcome.Verdicts[:len(change.Old)])
 	question.InAdded = outcome.CarriedOver || slices.ContainsFunc(change.New, func(s scan.Span) bool { return s.Narrowed })
 	return r.keepSurvivors(ctx, question, outcome.Verdicts)
+}
+
+// markRepeats counts the keys that a step wrote and that have several rows after it, and marks their events.
+func (r *reader) markRepeats(ctx context.Context, written keys.Question, verdicts []diff.Verdict) error {
+	repeated := map[*scan.File]*roaring.Bitmap{}
+	for i, v := range verdicts {
+		repeated[v.File] = cmp.Or(repeated[v.File], roaring.New())
+		verdicts[i].Repeated = repeated[v.File]
+	}
+	return r.finder.Find(ctx, written, func(live keys.Live) {
+		if live.Count > 1 {
+			r.repeats.Add(1)
+			repeated[live.Event.File].Add(live.Event.Position)
+		}
+	})
 }
 
 func spansOf(verdicts []diff.Verdict) []scan.Span {

@@ -240,7 +240,7 @@ func chunkOf(verdict *diff.Verdict, v decode.View) *Chunk {
 	events := make([]Event, v.Len())
 	for i := range events {
 		row := v.Index(i)
-		events[i] = Event{Insert, int32(row)}
+		events[i] = Event{Op: Insert, Row: int32(row), Repeated: verdict.Repeated != nil && verdict.Repeated.Contains(v.Positions[row])}
 		if verdict.Gone {
 			events[i].Op = Delete
 		} else if verdict.Updates != nil && verdict.Updates.Contains(v.Positions[row]) {

@@ -57,7 +57,7 @@ variable "bad_rows_by_table" {
 }
 
 variable "identifier_columns" {
-  description = "The key of each table that declares none, by the table's name. Updates and repeated keys can be counted only with a key."
+  description = "The key of each table that declares none, by the table's name. A merge tells rows apart by it, and only a key shows updates and repeats."
   type        = map(list(string))
   default     = {}
 
@@ -74,7 +74,13 @@ variable "max_duplicate_keys" {
 }
 
 variable "when_diverged" {
-  description = "What to do if main has commits that the branch lacks: rebase, or fail."
+  description = "What to do if main has commits that the branch lacks: merge, rebase or fail."
   type        = string
-  default     = "rebase"
+  default     = "merge"
+}
+
+variable "on_conflict" {
+  description = "Whose row a merge keeps if both sides changed a key differently: source, which is the branch, or target, which is main. By default it fails."
+  type        = string
+  default     = null
 }

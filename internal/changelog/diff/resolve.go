@@ -25,6 +25,8 @@ type Verdict struct {
 	// Gone means that they are deletes. Otherwise they are inserts, apart from Updates, which may be nil.
 	Gone    bool
 	Updates *roaring.Bitmap
+	// Repeated are the rows whose keys were found to have others too. It may be nil.
+	Repeated *roaring.Bitmap
 
 	dropped, updated scan.Positions
 }

@@ -41,24 +41,26 @@ type changelogDataSource struct{ connection.DataSource }
 func newChangelogDataSource() datasource.DataSource { return &changelogDataSource{} }
 
 type changelogModel struct {
-	Table             types.String     `tfsdk:"table"`
-	From              types.String     `tfsdk:"from"`
-	To                types.String     `tfsdk:"to"`
-	Unpublished       types.Bool       `tfsdk:"unpublished"`
-	WhenDiverged      types.String     `tfsdk:"when_diverged"`
-	OnConflict        types.String     `tfsdk:"on_conflict"`
-	SampleSize        types.Int64      `tfsdk:"sample_size"`
-	Fields            []changelogField `tfsdk:"fields"`
-	Filter            types.String     `tfsdk:"filter"`
-	IdentifierColumns []string         `tfsdk:"identifier_columns"`
+	Table             types.String      `tfsdk:"table"`
+	From              types.String      `tfsdk:"from"`
+	To                types.String      `tfsdk:"to"`
+	Unpublished       types.Bool        `tfsdk:"unpublished"`
+	WhenDiverged      types.String      `tfsdk:"when_diverged"`
+	OnConflict        types.String      `tfsdk:"on_conflict"`
+	SampleSize        types.Int64       `tfsdk:"sample_size"`
+	Fields            []changelogField  `tfsdk:"fields"`
+	Filter            types.String      `tfsdk:"filter"`
+	IdentifierColumns []string          `tfsdk:"identifier_columns"`
+	Limits            map[string]*int64 `tfsdk:"limits"`
 
-	FromSnapshotID types.String `tfsdk:"from_snapshot_id"`
-	ToSnapshotID   types.String `tfsdk:"to_snapshot_id"`
-	Inserted       types.Int64  `tfsdk:"inserted"`
-	Updated        types.Int64  `tfsdk:"updated"`
-	Deleted        types.Int64  `tfsdk:"deleted"`
-	DuplicateKeys  types.Int64  `tfsdk:"duplicate_keys"`
-	Sample         []string     `tfsdk:"sample"`
+	FromSnapshotID types.String        `tfsdk:"from_snapshot_id"`
+	ToSnapshotID   types.String        `tfsdk:"to_snapshot_id"`
+	Inserted       types.Int64         `tfsdk:"inserted"`
+	Updated        types.Int64         `tfsdk:"updated"`
+	Deleted        types.Int64         `tfsdk:"deleted"`
+	DuplicateKeys  types.Int64         `tfsdk:"duplicate_keys"`
+	Sample         []string            `tfsdk:"sample"`
+	OverLimit      map[string][]string `tfsdk:"over_limit"`
 }
 
 type changelogField struct {
@@ -131,6 +133,12 @@ func (*changelogDataSource) Schema(_ context.Context, _ datasource.SchemaRequest
 				MarkdownDescription: "The paths that identify a row. " +
 					"The default is the table's identifier columns. With none, a changed row is a delete and an insert.",
 			},
+			"limits": limitsAttribute(),
+			"over_limit": schema.MapAttribute{
+				Computed: true, ElementType: types.ListType{ElemType: types.StringType},
+				MarkdownDescription: "The counts that pass their `limits`, each with the start of up to three of its rows as JSON. " +
+					"It is empty if the audit passes.",
+			},
 			"from_snapshot_id": schema.StringAttribute{
 				Computed: true, MarkdownDescription: "The snapshot that `from` named, or null for the empty table.",
 			},
@@ -195,16 +203,20 @@ func (m *changelogModel) read(ctx context.Context, tbl *table.Table) (stats chan
 		tbl, step.To = published, after
 	}
 	sample := eventSample{events: []string{}, size: int(m.SampleSize.ValueInt64()), room: maxSampleBytes}
-	request := changelog.Request{CountRepeats: true}
+	request, first := changelog.Request{CountRepeats: true}, examples{m.Limits, map[string][]string{}}
 	if step.From != step.To {
 		request.Steps = []changelog.Step{step}
 	}
 	stats, err = changelog.Changes(ctx, tbl, m.spec(), request, func(chunk *changelog.Chunk) func() error {
-		chunk.Snapshot = named
-		return sample.add(chunk)
+		return func() error {
+			chunk.Snapshot = named
+			first.add(chunk)
+			sample.add(chunk)
+			return nil
+		}
 	})
 	m.DuplicateKeys = types.Int64Value(stats.RepeatedKeys)
-	m.Sample = sample.events
+	m.Sample, m.OverLimit = sample.events, first.over(stats)
 	m.Inserted, m.Updated, m.Deleted = types.Int64Value(stats.Inserted), types.Int64Value(stats.Updated), types.Int64Value(stats.Deleted)
 	return stats, err
 }
@@ -244,18 +256,15 @@ type eventSample struct {
 	size, room int
 }
 
-func (s *eventSample) add(chunk *changelog.Chunk) func() error {
-	return func() error {
-		chunk.Events = chunk.Events[:min(len(chunk.Events), s.size-len(s.events))]
-		if len(chunk.Events) == 0 || s.room < 0 {
-			return nil
+func (s *eventSample) add(chunk *changelog.Chunk) {
+	chunk.Events = chunk.Events[:min(len(chunk.Events), s.size-len(s.events))]
+	if len(chunk.Events) == 0 || s.room < 0 {
+		return
+	}
+	for line := range bytes.Lines(eventjson.AppendChunk(nil, render.NewEncoder(chunk.Shape, false), chunk)) {
+		s.room -= len(line) - 1
+		if s.room >= 0 {
+			s.events = append(s.events, string(line[:len(line)-1]))
 		}
-		for line := range bytes.Lines(eventjson.AppendChunk(nil, render.NewEncoder(chunk.Shape, false), chunk)) {
-			s.room -= len(line) - 1
-			if s.room >= 0 {
-				s.events = append(s.events, string(line[:len(line)-1]))
-			}
-		}
-		return nil
 	}
 }

@@ -217,14 +217,15 @@ func TestPublishModuleThroughAWeek(t *testing.T) {
 	wantSameRefValue(t, "an idle branch", w.head("audit"), idle)
 
 	w.append("audit", 5)
-	w.append("main", 5)
+	w.append("audit", 5)
 	w.onTable(`t.append(orders([6], 7), branch="audit")`)
 	w.Python(`catalog.load_table("s.u").append(orders([2, 5]), branch="audit")`)
-	w.Refuses(config, "s.t has duplicate_keys = 1 (limit 0)", "s.u has duplicate_keys = 1", "s.t gets 1 rows that match bad_rows")
+	w.Refuses(config, "s.t has duplicate_keys = 1 (limit 0), such as: {\"id\":5,", "s.u has duplicate_keys = 1 (limit 0), such as: {\"id\":2,",
+		"s.t gets 1 rows that match bad_rows, such as: {\"id\":6,")
 	restart()
 
-	w.onTable(`t.delete("id = 1", branch="audit"); t.delete("id = 1")`)
-	w.Refuses(config, "Rebase conflict")
+	w.onTable(`t.delete("id = 1", branch="audit"); t.overwrite(orders([1], 0), "id = 1")`)
+	w.Refuses(config, "Merge conflict", `id = "1"`)
 	restart()
 
 	load := func() {

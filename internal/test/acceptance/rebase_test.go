@@ -58,7 +58,7 @@ func TestRebasePublishesWhatThePlanShowedWhileMainMoves(t *testing.T) {
 	w.applySaved().Exits(1).Says("Rebase conflict")
 	wantSameRefValue(t, "commits", w.commits(), commits)
 	w.Refuses(config, "Rebase conflict", "Snapshot "+w.head("audit"), "snapshot "+w.head("main"), ".parquet")
-	w.Refuses(branchBlock("main", `fast_forward_to = "audit"`), "Invalid fast-forward", `when_diverged = "rebase"`)
+	w.Refuses(branchBlock("main", `fast_forward_to = "audit"`), "Invalid fast-forward", `when_diverged = "merge"`)
 }
 
 func TestAnAuditPinsARebase(t *testing.T) {

@@ -23,7 +23,7 @@ func (s *simulation) step() {
 	}{
 		{3, on(s.sparkInserts)}, {2, on(s.pyIcebergAppends)}, {4, on(s.sparkChanges)}, {1, on(s.pyIcebergDeletes)}, {2, on(s.javaUpserts)},
 		{2, on(s.sparkCompacts)}, {2, s.rollBack}, {1, s.sparkReplaces}, {1, on(s.tag)}, {3, s.engineExpires}, {1, s.upgrade},
-		{6, s.publish}, {2, s.evolve}, {2, s.expire}, {2, s.dropRefs},
+		{3, s.rebase}, {5, s.merge}, {2, s.revert}, {2, s.evolve}, {2, s.expire}, {2, s.dropRefs},
 	} {
 		steps = append(steps, slices.Repeat([]func(){weighted.step}, weighted.weight)...)
 	}
@@ -224,7 +224,7 @@ func (s *simulation) restartAudit() {
 	s.refs["audit"], s.mayBeCutOff = s.refs[refs.Main], false
 }
 
-func (s *simulation) publish() {
+func (s *simulation) rebase() {
 	source, exists := s.refs["audit"]
 	if !exists {
 		s.restartAudit()
@@ -242,14 +242,16 @@ func (s *simulation) publish() {
 	}
 	changesRows := slices.ContainsFunc(unpublished, func(w *write) bool { return len(w.deleted) > 0 })
 	conflicts := changesRows && strings.Contains(result.Stderr, "Rebase conflict")
-	cutOff := s.mayBeCutOff && (strings.Contains(result.Stderr, "Invalid fast-forward") ||
-		strings.Contains(result.Stderr, "can't be replayed"))
-	if !conflicts && !cutOff {
+	if !conflicts && !s.wasCutOff(result) {
 		result.Exits(0)
 	}
 	s.note("refused: conflict %t", conflicts)
 	s.check()
 	s.restartAudit()
+}
+
+func (s *simulation) wasCutOff(result testbed.Result) bool {
+	return s.mayBeCutOff && (strings.Contains(result.Stderr, "Invalid fast-forward") || strings.Contains(result.Stderr, "can't be replayed"))
 }
 
 // evolve renames the field that holds the serials, and adds a column.

@@ -38,7 +38,9 @@ type simulation struct {
 	// mainAt has main's writes at each snapshot that a step left it at, and held all that it has ever had.
 	mainAt map[refs.ID][]*write
 	held   map[*write]bool
-	serial int
+	// reverts are the snapshots that undo others, or that were undone.
+	reverts map[refs.ID]bool
+	serial  int
 	// field is the present name of the nested field with the serial, and extra counts the columns that were added.
 	field string
 	extra int
@@ -70,7 +72,8 @@ func TestSimulatedLakeWithSparkAndJava(t *testing.T) {
 func newSimulation(t *testing.T, seed int) *simulation {
 	s := &simulation{
 		T: t, lake: testbed.NewLocalLake(t), database: testbed.NewDatabase(t), random: rand.New(rand.NewPCG(uint64(seed), 0)),
-		refs: map[string][]*write{}, mainAt: map[refs.ID][]*write{}, held: map[*write]bool{}, field: "v0",
+		refs: map[string][]*write{}, mainAt: map[refs.ID][]*write{}, held: map[*write]bool{},
+		reverts: map[refs.ID]bool{}, field: "v0",
 	}
 	s.lake.SparkSQL(fmt.Sprintf("CREATE TABLE s.t (id bigint, s struct<v0: bigint>) USING iceberg %s TBLPROPERTIES ('format-version' = '%d')",
 		[]string{"", "PARTITIONED BY (bucket(2, id))"}[seed/2%2], 2+seed%2))
@@ -118,12 +121,16 @@ func (s *simulation) firstNumber(row any) int {
 	return 0
 }
 
-// check has Spark read every ref, and brings each sink up to main.
-func (s *simulation) check() {
+func (s *simulation) noteMain() {
 	s.mainAt[s.view().Heads()[refs.Main]] = s.refs[refs.Main]
 	for _, w := range s.refs[refs.Main] {
 		s.held[w] = true
 	}
+}
+
+// check has Spark read every ref, and brings each sink up to main.
+func (s *simulation) check() {
+	s.noteMain()
 	queries, want := []string{"SELECT 'main' ref, id, to_json(s) s FROM s.t"}, []string{}
 	for name, writes := range s.refs {
 		if name != refs.Main {

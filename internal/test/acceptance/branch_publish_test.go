@@ -224,7 +224,13 @@ func TestPublishModuleThroughAWeek(t *testing.T) {
 		"s.t gets 1 rows that match bad_rows, such as: {\"id\":6,")
 	restart()
 
-	w.onTable(`t.delete("id = 1", branch="audit"); t.overwrite(orders([1], 0), "id = 1")`)
+	w.onTable(`t.overwrite(orders([1, 2, 3, 4], 0))`)
+	w.Apply(config)
+	w.onTable(`t.overwrite(orders([3], 1), "id = 3", branch="audit"); t.overwrite(orders([4], 2), "id = 4")`)
+	w.Apply(config).Says("Merge by rows", "updates 1 and deletes 0")
+	wantSameRefValue(t, "merged rows", versions(w.Lake, "s.t"), "1:0 2:0 3:1 4:2")
+
+	w.onTable(`t.delete("id = 1", branch="audit"); t.overwrite(orders([1], 1), "id = 1")`)
 	w.Refuses(config, "Merge conflict", `id = "1"`)
 	restart()
 

@@ -1,4 +1,4 @@
-"""Spark as the peers run it: on all cores, with the catalog `lake`."""
+"""Spark as the peers run it: on all cores, with one JDBC catalog."""
 
 import os
 import sys
@@ -20,12 +20,12 @@ def start(uri, warehouse, jars=()):
             "spark.log.level": "OFF",
             "spark.sql.shuffle.partitions": cores,
             "spark.sql.extensions": "org.apache.iceberg.spark.extensions.IcebergSparkSessionExtensions",
-            "spark.sql.catalog.lake": "org.apache.iceberg.spark.SparkCatalog",
-            "spark.sql.catalog.lake.type": "jdbc",
-            "spark.sql.catalog.lake.uri": uri,
-            "spark.sql.catalog.lake.warehouse": warehouse,
-            "spark.sql.catalog.lake.cache-enabled": "false",
-            "spark.sql.defaultCatalog": "lake",
+            "spark.sql.catalog.default": "org.apache.iceberg.spark.SparkCatalog",
+            "spark.sql.catalog.default.type": "jdbc",
+            "spark.sql.catalog.default.uri": uri,
+            "spark.sql.catalog.default.warehouse": warehouse,
+            "spark.sql.catalog.default.cache-enabled": "false",
+            "spark.sql.defaultCatalog": "default",
         }
     )
     return builder.getOrCreate()

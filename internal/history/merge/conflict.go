@@ -42,7 +42,7 @@ func (p *pass) conflict(ctx context.Context, v *verdict) error {
 		c.Key = append(c.Key, column.Name)
 	}
 	for _, at := range v.examples {
-		spans = append(spans, scan.Span{File: v.sources[at.file], Rows: roaring.BitmapOf(at.position)})
+		spans = append(spans, scan.Span{File: v.sources[at.file].File, Rows: roaring.BitmapOf(at.position)})
 	}
 	encoder := render.NewEncoder(p.keyed, false)
 	err := p.each(ctx, spans, p.row, func(i int, batch datafile.Batch) error {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/iceberg-go/table"
 
@@ -56,24 +57,43 @@ func compareRecords(a, b record) int {
 	return cmp.Or(compareHashes(a.row, b.row), cmp.Compare(a.side, b.side), a.compare(b.place), cmp.Compare(a.step, b.step))
 }
 
-// evidence is all the rows that decide a merge.
+// evidence is all the rows that decide a merge. Both sides often removed the same ones, so each file is read once for all.
 type evidence struct {
-	spans []scan.Span
-	// likes has, for each span, what its records share.
-	likes   []record
-	files   []*scan.File
-	numbers map[scan.FileID]uint32
+	// spans has one for each file, whose number is its index. parts has those that it was made of.
+	spans   []scan.Span
+	parts   [][]part
+	numbers map[scan.FileID]int
+	count   int64
+}
+
+// part is the rows of one file on one side of one step.
+type part struct {
+	scan.Span
+	step int32
+	side side
+}
+
+// among returns the indexes of those positions that are the part's.
+func (p part) among(positions []uint32) (indexes []int) {
+	for i, position := range positions {
+		if p.Rows == nil || p.Rows.Contains(position) {
+			indexes = append(indexes, i)
+		}
+	}
+	return indexes
 }
 
 func (e *evidence) add(step int, s side, spans []scan.Span) {
 	for _, span := range spans {
 		number, known := e.numbers[span.File.ID()]
-		if !known {
-			number = uint32(len(e.files))
-			e.files, e.numbers[span.File.ID()] = append(e.files, span.File), number
+		switch {
+		case !known:
+			number, e.numbers[span.File.ID()] = len(e.spans), len(e.spans)
+			e.spans, e.parts = append(e.spans, span), append(e.parts, nil)
+		case e.spans[number].Rows != nil:
+			e.spans[number].Rows = roaring.Or(e.spans[number].Rows, span.Positions())
 		}
-		e.spans = append(e.spans, span)
-		e.likes = append(e.likes, record{rowID: manifest.Unknown, place: place{file: number}, step: int32(step), side: s})
+		e.parts[number], e.count = append(e.parts[number], part{span, int32(step), s}), e.count+span.Count()
 	}
 }
 
@@ -86,13 +106,13 @@ func (p *pass) judge(ctx context.Context, target *table.Snapshot) error {
 	if err != nil {
 		return err
 	}
-	records := diff.NewRecords(p.files.Memory.Work()/2, scan.Count(found.spans), p.files.SpillDir,
+	records := diff.NewRecords(p.files.Memory.Work()/2, found.count, p.files.SpillDir,
 		func(r *record) rowhash.Hash { return r.key })
 	defer records.Close()
 	if err := p.hash(ctx, found, records); err != nil {
 		return err
 	}
-	v := newVerdict(p, found.files)
+	v := newVerdict(p, found.spans)
 	err = records.Each(func(some []record) error {
 		slices.SortFunc(some, compareRecords)
 		for group := range runsOf(some, func(r *record) rowhash.Hash { return r.key }) {
@@ -123,7 +143,7 @@ func (p *pass) gather(ctx context.Context, target *table.Snapshot) (*evidence, e
 	if err != nil {
 		return nil, err
 	}
-	found := &evidence{numbers: map[scan.FileID]uint32{}}
+	found := &evidence{numbers: map[scan.FileID]int{}}
 	for i, step := range p.steps {
 		found.add(i, sourceRemoved, p.own[i].Old)
 		found.add(i, sourceAdded, p.own[i].New)
@@ -165,14 +185,16 @@ func (p *pass) hash(ctx context.Context, found *evidence, records *diff.Records[
 		if found.spans[span].File.FirstRowID != manifest.Unknown && p.files.RowIDs {
 			ids = batch.Columns[len(batch.Columns)-1].(*array.Int64).Int64Values()
 		}
-		records.Add(len(rows), func(i int) record {
-			r := found.likes[span]
-			r.key, r.row, r.position = keys[i], rows[i], batch.Positions[i]
-			if ids != nil {
-				r.rowID = ids[i]
-			}
-			return r
-		})
+		for _, part := range found.parts[span] {
+			at := part.among(batch.Positions)
+			records.Add(len(at), func(n int) record {
+				r := record{keys[at[n]], rows[at[n]], manifest.Unknown, place{uint32(span), batch.Positions[at[n]]}, part.step, part.side}
+				if ids != nil {
+					r.rowID = ids[at[n]]
+				}
+				return r
+			})
+		}
 		return nil
 	})
 }

@@ -86,12 +86,16 @@ func (p *pass) planOwn(ctx context.Context) error {
 	return nil
 }
 
-// netOwn leaves those that they do change.
+// netOwn takes out those that they only copied.
 func (p *pass) netOwn(ctx context.Context) error {
 	if err := p.planOwn(ctx); err != nil || p.isNet {
 		return err
 	}
 	for i, change := range p.own {
+		// Only a rewrite copies rows. Any other equal ones cancel when they are judged.
+		if !slices.ContainsFunc(change.Old, func(s scan.Span) bool { return !s.Stays }) {
+			continue
+		}
 		change = scan.Change{Old: p.reopen(change.Old), New: p.reopen(change.New)}
 		net, err := changelog.Net(ctx, p.files, p.whole, change)
 		if err != nil {

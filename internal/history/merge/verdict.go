@@ -73,7 +73,7 @@ func (v value) inTarget() (rows []record) {
 type verdict struct {
 	*pass
 	Counts
-	sources        []*scan.File
+	sources        []scan.Span
 	removed, added picks
 	overlaps       bool
 	// replacedIDs are the row ids that either side took out of their files, and which may so have gone to another row.
@@ -89,7 +89,7 @@ type verdict struct {
 	turns  []int32
 }
 
-func newVerdict(p *pass, files []*scan.File) *verdict {
+func newVerdict(p *pass, files []scan.Span) *verdict {
 	return &verdict{
 		pass: p, sources: files, removed: make(picks, len(files)), added: make(picks, len(files)),
 		replacedIDs: roaring64.New(), freedIDs: roaring64.New(), addedIDs: roaring64.New(),
@@ -212,10 +212,10 @@ func (p picks) add(rows []record, ids *roaring64.Bitmap) {
 	}
 }
 
-func (p picks) spans(files []*scan.File) (spans []scan.Span) {
+func (p picks) spans(files []scan.Span) (spans []scan.Span) {
 	for i, sets := range p {
 		for _, rows := range sets {
-			spans = append(spans, scan.Span{File: files[i], Rows: rows})
+			spans = append(spans, scan.Span{File: files[i].File, Rows: rows})
 		}
 	}
 	return scan.Tidy(spans)

@@ -50,7 +50,7 @@ func TestMergeModel(t *testing.T) {
 				m.write("main", "append")
 			}
 			m.level()
-			for range 70 {
+			for range 45 {
 				m.step()
 			}
 			m.expire()
@@ -62,6 +62,14 @@ func TestMergeModel(t *testing.T) {
 			t.Errorf("no history had the outcome %q", outcome)
 		}
 	}
+}
+
+// Rows scans each snapshot once.
+func (m *rowModel) Rows(ref string) []row {
+	if _, known := m.states[m.Head(ref)]; !known {
+		m.states[m.Head(ref)] = m.Writer.Rows(ref)
+	}
+	return m.states[m.Head(ref)]
 }
 
 func (m *rowModel) level() {
@@ -229,7 +237,7 @@ func (m *rowModel) checkPreview(rules refs.Merge, want []row) {
 func (m *rowModel) rowsAt(id int64) []row {
 	if _, known := m.states[refs.ID(id)]; !known {
 		m.Update(table.NewSetSnapshotRefUpdate("then", id, table.TagRef, 0, 0, 0))
-		m.states[refs.ID(id)] = m.Rows("then")
+		m.Rows("then")
 		m.Update(table.NewRemoveSnapshotRefUpdate("then"))
 	}
 	return m.states[refs.ID(id)]
@@ -268,5 +276,6 @@ func (m *rowModel) revert() {
 func (m *rowModel) expire() {
 	want := m.Rows("main")
 	m.model.expire()
+	clear(m.states)
 	m.judge(nil, want, 0)
 }

@@ -35,7 +35,8 @@ func newRevertCommand(catalog *catalogFlags) *cobra.Command {
 		},
 	}
 	command.Flags().StringVar(&o.branch, "branch", refs.Main, "the `BRANCH` that has the commits")
-	addOnConflict(command, &o.side, "for a key that a later commit changed too, target keeps the later row and source the older: `fail|source|target`")
+	addOnConflict(command, &o.side,
+		"for a key that a later commit changed too, target keeps the later row and source the older: `fail|source|target`")
 	o.key, o.jobs = addKeyFlags(command, ""), addBranchJobFlags(command, catalog)
 	return command
 }

@@ -35,7 +35,8 @@ func TestValuesNeverRuleOutAFileThatHasOne(t *testing.T) {
 				ruledOut++
 			}
 		}
-		if unbounded := (scan.Values{column}).MayMatch(func(int) (manifest.Range, bool) { return manifest.Range{}, true }); !unbounded || ruledOut == 0 {
+		if unbounded := (scan.Values{column}).MayMatch(func(int) (manifest.Range, bool) { return manifest.Range{}, true }); !unbounded ||
+			ruledOut == 0 {
 			t.Errorf("a file with no bounds is kept: %t; %d files were ruled out", unbounded, ruledOut)
 		}
 	}

@@ -73,16 +73,6 @@ type part struct {
 	side side
 }
 
-// among returns the indexes of those positions that are the part's.
-func (p part) among(positions []uint32) (indexes []int) {
-	for i, position := range positions {
-		if p.Rows == nil || p.Rows.Contains(position) {
-			indexes = append(indexes, i)
-		}
-	}
-	return indexes
-}
-
 func (e *evidence) add(step int, s side, spans []scan.Span) {
 	for _, span := range spans {
 		number, known := e.numbers[span.File.ID()]
@@ -90,8 +80,10 @@ func (e *evidence) add(step int, s side, spans []scan.Span) {
 		case !known:
 			number, e.numbers[span.File.ID()] = len(e.spans), len(e.spans)
 			e.spans, e.parts = append(e.spans, span), append(e.parts, nil)
-		case e.spans[number].Rows != nil:
-			e.spans[number].Rows = roaring.Or(e.spans[number].Rows, span.Positions())
+		case e.spans[number].Rows == nil || span.Rows == nil:
+			e.spans[number].Rows = nil
+		default:
+			e.spans[number].Rows = roaring.Or(e.spans[number].Rows, span.Rows)
 		}
 		e.parts[number], e.count = append(e.parts[number], part{span, int32(step), s}), e.count+span.Count()
 	}
@@ -102,24 +94,17 @@ func (p *pass) judge(ctx context.Context, target *table.Snapshot) error {
 	if err := changelog.CheckRowIDs(p.refs.Iceberg.Metadata(), target, p.keyed); err != nil {
 		return err
 	}
-	found, err := p.gather(ctx, target)
+	if err := p.netOwn(ctx); err != nil {
+		return err
+	}
+	byKeys, err := p.keysSuffice(ctx, target)
 	if err != nil {
 		return err
 	}
-	records := diff.NewRecords(p.files.Memory.Work()/2, found.count, p.files.SpillDir,
-		func(r *record) rowhash.Hash { return r.key })
-	defer records.Close()
-	if err := p.hash(ctx, found, records); err != nil {
-		return err
+	v, err := p.weigh(ctx, target, byKeys)
+	if err == nil && byKeys && (v.unresolved > 0 || v.overlaps) { // a key has several rows, and only their values tell which to remove
+		v, err = p.weigh(ctx, target, false)
 	}
-	v := newVerdict(p, found.spans)
-	err = records.Each(func(some []record) error {
-		slices.SortFunc(some, compareRecords)
-		for group := range runsOf(some, func(r *record) rowhash.Hash { return r.key }) {
-			v.decide(group)
-		}
-		return context.Cause(ctx)
-	})
 	switch {
 	case err != nil:
 		return err
@@ -134,11 +119,38 @@ func (p *pass) judge(ctx context.Context, target *table.Snapshot) error {
 	return nil
 }
 
-// gather finds each step's rows, and the target's changes to the same keys since that step's start.
-func (p *pass) gather(ctx context.Context, target *table.Snapshot) (*evidence, error) {
-	if err := p.netOwn(ctx); err != nil {
+// keysSuffice reports whether the target has at most moved the source's rows, by compactions. Their keys then find them.
+func (p *pass) keysSuffice(ctx context.Context, target *table.Snapshot) (bool, error) {
+	if !p.Keyed() || len(p.steps) != 1 {
+		return false, nil
+	}
+	touched, err := p.touchesOwnKey(ctx, p.steps[0].From, target)
+	return !touched, err
+}
+
+// weigh decides each key. byKeys takes all of a key's old rows to be equal, and reads no other column.
+func (p *pass) weigh(ctx context.Context, target *table.Snapshot, byKeys bool) (*verdict, error) {
+	found, err := p.gather(ctx, target, byKeys)
+	if err != nil {
 		return nil, err
 	}
+	records := diff.NewRecords(p.files.Memory.Work()/2, found.count, p.files.SpillDir, func(r *record) rowhash.Hash { return r.key })
+	defer records.Close()
+	if err := p.hash(ctx, found, byKeys, records); err != nil {
+		return nil, err
+	}
+	v := newVerdict(p, found.spans, byKeys)
+	return v, records.Each(func(some []record) error {
+		slices.SortFunc(some, compareRecords)
+		for group := range runsOf(some, func(r *record) rowhash.Hash { return r.key }) {
+			v.decide(group)
+		}
+		return context.Cause(ctx)
+	})
+}
+
+// gather finds each step's rows, and the target's changes to the same keys since that step's start.
+func (p *pass) gather(ctx context.Context, target *table.Snapshot, byKeys bool) (*evidence, error) {
 	keys, err := p.keysOfOwn(ctx)
 	if err != nil {
 		return nil, err
@@ -151,10 +163,10 @@ func (p *pass) gather(ctx context.Context, target *table.Snapshot) (*evidence, e
 			continue
 		}
 		theirs, err := p.difference(ctx, step.From, target, keys.query(p.key))
-		if err == nil {
+		if err == nil && !byKeys {
 			theirs.Old, err = p.narrow(ctx, theirs.Old, keys)
 		}
-		if err == nil {
+		if err == nil && !byKeys {
 			theirs.New, err = p.narrow(ctx, theirs.New, keys)
 		}
 		if err != nil {
@@ -166,35 +178,56 @@ func (p *pass) gather(ctx context.Context, target *table.Snapshot) (*evidence, e
 	return found, nil
 }
 
-// hash makes a record of each row.
-func (p *pass) hash(ctx context.Context, found *evidence, records *diff.Records[record]) error {
-	read, key := p.row, scan.Columns{}
+// hash makes a record of each row that has one of the source's keys.
+func (p *pass) hash(ctx context.Context, found *evidence, byKeys bool, records *diff.Records[record]) error {
+	read, key := p.row, p.keyInRow
+	if byKeys {
+		read, key = p.key, p.key
+	}
 	if p.files.RowIDs {
 		read.Fields = append(slices.Clip(read.Fields), datafile.RowID)
 	}
-	for _, column := range p.keyed.Key {
-		key.Hashed = append(key.Hashed, rowhash.Column{Indexes: column.Indexes})
-	}
 	return p.each(ctx, found.spans, read, func(span int, batch datafile.Batch) error {
-		rows := read.Hash(batch)
-		keys := rows
-		if p.Keyed() {
-			keys = key.Hash(batch)
+		keys := key.Hash(batch)
+		var rows []rowhash.Hash
+		if !byKeys {
+			rows = read.Hash(batch)
 		}
 		var ids []int64
 		if found.spans[span].File.FirstRowID != manifest.Unknown && p.files.RowIDs {
 			ids = batch.Columns[len(batch.Columns)-1].(*array.Int64).Int64Values()
 		}
-		for _, part := range found.parts[span] {
-			at := part.among(batch.Positions)
-			records.Add(len(at), func(n int) record {
-				r := record{keys[at[n]], rows[at[n]], manifest.Unknown, place{uint32(span), batch.Positions[at[n]]}, part.step, part.side}
-				if ids != nil {
-					r.rowID = ids[at[n]]
-				}
-				return r
-			})
+		var some []record
+		for i := range keys {
+			if byKeys && p.ownKeys != nil && p.ownKeys.hashes.Number(keys[i]) < 0 {
+				continue
+			}
+			r := record{key: keys[i], rowID: manifest.Unknown, place: place{uint32(span), batch.Positions[i]}}
+			if rows != nil {
+				r.row = rows[i]
+			}
+			if ids != nil {
+				r.rowID = ids[i]
+			}
+			some = appendFor(some, r, found.parts[span], byKeys)
 		}
+		records.Add(len(some), func(i int) record { return some[i] })
 		return nil
 	})
+}
+
+// appendFor appends a record for each part that has its row.
+func appendFor(records []record, r record, parts []part, byKeys bool) []record {
+	for _, part := range parts {
+		if part.Rows != nil && !part.Rows.Contains(r.position) {
+			continue
+		}
+		own := r
+		own.step, own.side = part.step, part.side
+		if byKeys && part.side == sourceAdded {
+			own.row.A = 1 // unlike the old rows
+		}
+		records = append(records, own)
+	}
+	return records
 }

@@ -19,8 +19,8 @@ type pass struct {
 	*Merge
 	refs  *refs.Table
 	files *scan.Table
-	// row is all of a row, and key just enough to hash its key. With no key, a row is its own.
-	row, key scan.Columns
+	// row is all of a row, and key just enough to hash its key. keyInRow hashes that of a whole row. With no key, a row is its own.
+	row, key, keyInRow scan.Columns
 	// noting, if set, collects the keys that are left as the target has them.
 	noting *rowhash.Table
 }
@@ -28,9 +28,12 @@ type pass struct {
 func (m *Merge) open(tbl *table.Table) *pass {
 	p := &pass{Merge: m, refs: refs.View(tbl), files: scan.Open(tbl, m.options)}
 	p.row = decode.New(p.files, m.whole).Whole
-	p.key = p.row
+	p.key, p.keyInRow = p.row, p.row
 	if m.Keyed() {
-		p.key = decode.New(p.files, m.keyed).Key
+		p.key, p.keyInRow = decode.New(p.files, m.keyed).Key, scan.Columns{}
+	}
+	for _, column := range m.keyed.Key {
+		p.keyInRow.Hashed = append(p.keyInRow.Hashed, rowhash.Column{Indexes: column.Indexes})
 	}
 	return p
 }

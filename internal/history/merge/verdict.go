@@ -76,6 +76,8 @@ type verdict struct {
 	sources        []scan.Span
 	removed, added picks
 	overlaps       bool
+	// byKeys means that a value stands for all old rows of its key, or for all new ones.
+	byKeys bool
 	// replacedIDs are the row ids that either side took out of their files, and which may so have gone to another row.
 	replacedIDs, freedIDs, addedIDs *roaring64.Bitmap
 
@@ -89,9 +91,9 @@ type verdict struct {
 	turns  []int32
 }
 
-func newVerdict(p *pass, files []scan.Span) *verdict {
+func newVerdict(p *pass, files []scan.Span, byKeys bool) *verdict {
 	return &verdict{
-		pass: p, sources: files, removed: make(picks, len(files)), added: make(picks, len(files)),
+		pass: p, sources: files, byKeys: byKeys, removed: make(picks, len(files)), added: make(picks, len(files)),
 		replacedIDs: roaring64.New(), freedIDs: roaring64.New(), addedIDs: roaring64.New(),
 	}
 }
@@ -146,7 +148,8 @@ func (v *verdict) take(step int32) (conflicts bool) {
 	return conflicts
 }
 
-// apply picks the rows that make the changes of a key's values. It reports false if the target lacks one to remove.
+// apply picks the rows that make the changes of a key's values. It reports false if the target lacks one to remove,
+// or if it can't tell which.
 func (v *verdict) apply() bool {
 	var gained, lost int64
 	for _, value := range v.values {
@@ -160,7 +163,7 @@ func (v *verdict) apply() bool {
 			gained += int64(value.change)
 		} else if value.change < 0 {
 			live := value.inTarget()
-			if len(live) < -value.change {
+			if len(live) < -value.change || v.byKeys && len(live) > -value.change {
 				return false
 			}
 			v.removed.add(live[:-value.change], v.freedIDs)

@@ -132,7 +132,9 @@ func (s *stage) liveRows(ctx context.Context, paths map[string]bool, listed map[
 
 // arrangeAdditions takes a file of the source as it is if all its rows are added. One of an older spec is written anew,
 // since the deletes and overwrites that engines make from now on would miss its partition.
-func (s *stage) arrangeAdditions(ctx context.Context, a *arrangement, listed map[string][]*file, commits []*table.Snapshot, keyed bool) error {
+func (s *stage) arrangeAdditions(
+	ctx context.Context, a *arrangement, listed map[string][]*file, commits []*table.Snapshot, keyed bool,
+) error {
 	changes, err := parallel.Map(ctx, commits, s.changeOf)
 	if err != nil {
 		return err

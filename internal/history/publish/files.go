@@ -185,7 +185,8 @@ func (r *reader) parentOf(snapshot *table.Snapshot) (*table.Snapshot, error) {
 }
 
 func parentExpired(snapshot *table.Snapshot) error {
-	return ErrReplay.Errorf("The snapshot that snapshot %d was written on has expired. Without it only an append can be published or reverted. "+
+	return ErrReplay.Errorf("The snapshot that snapshot %d was written on has expired. "+
+		"Without it only an append can be published or reverted. "+
 		"To publish, start the branch again and repeat its writes. Keep snapshots for as long as you may need to do either.", snapshot.SnapshotID)
 }
 

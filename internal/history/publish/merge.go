@@ -103,7 +103,8 @@ func (s *stage) merge(ctx context.Context, branch string, r *refs.Rebase) error 
 	case len(c.Key) == 0:
 		return ErrMerge.Errorf("The source changes or deletes %s that %q of %s no longer has: %s. Nothing was changed.\n\n"+
 			"The merge has no key, so it can't tell which rows took their place. Set identifier_columns, and choose a side with on_conflict. "+
-			"Or start the source branch again, and repeat its writes. "+refs.RestartAdvice, refs.Count(c.Count, "row"), branch, s.refs.Name, c.List())
+			"Or start the source branch again, and repeat its writes. "+refs.RestartAdvice, refs.Count(c.Count, "row"), branch, s.refs.Name,
+			c.List())
 	}
 	return ErrMerge.Errorf("The source and %q of %s have changed %s differently: %s. Nothing was changed.\n\n"+
 		`Set on_conflict to "source" or "target" to keep that side's rows. Or give those keys the same rows on both branches.`,

@@ -53,7 +53,9 @@ func (w *Writer) Preview(ctx context.Context, tbl *table.Table, decision refs.De
 
 // Unpublished returns a table in which the way from the snapshot from to the snapshot after is just what a publish
 // would change. request names the branch, whose head is from, and its target. Nothing is written.
-func (w *Writer) Unpublished(ctx context.Context, tbl *table.Table, from refs.ID, request refs.Request) (_ *table.Table, after refs.ID, err error) {
+func (w *Writer) Unpublished(
+	ctx context.Context, tbl *table.Table, from refs.ID, request refs.Request,
+) (_ *table.Table, after refs.ID, err error) {
 	t := refs.View(tbl)
 	if _, isRef := t.Lookup(request.Name); !isRef && from == t.Heads()[refs.Main] {
 		request.Name = refs.Main // named by its head, it still takes back nothing that it has dropped

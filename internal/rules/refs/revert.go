@@ -59,7 +59,8 @@ func (t *Table) checkRevertible(branch Ref, history []*table.Snapshot, id ID) er
 		return ErrRevert.Errorf("Snapshot %s is not in the history of %q in %s, which got that commit as snapshot %d. Give that one.",
 			id, branch.Name, t.Name, history[at].SnapshotID)
 	}
-	return ErrRevert.Errorf("Snapshot %s is not in the history of %q in %s. Give one that the data source iceberg_snapshots lists for that ref.",
+	return ErrRevert.Errorf("Snapshot %s is not in the history of %q in %s. "+
+		"Give one that the data source iceberg_snapshots lists for that ref.",
 		id, branch.Name, t.Name)
 }
 

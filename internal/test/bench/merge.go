@@ -207,8 +207,9 @@ func mergesBesideUpserts(b *bench) report.Result {
 	if got := l.SparkRows("SELECT count(*) rows, sum((id + 1) * serial) sum FROM s.t"); got[0] != want {
 		b.Fatalf("Spark reads %s, want %s", got, want)
 	}
-	return report.Result{Title: fmt.Sprintf("%d merges into %s rows, beside a stream of upserts", merges, count(int(size))), Facts: []report.Fact{
-		fact("merges that failed", float64(merges-len(times.Samples)), 0), fact("the stream's commits a second", pace),
-		fact("median time of a merge, ms", 1000*times.Median().Wall),
-	}}
+	return report.Result{Title: fmt.Sprintf("%d merges into %s rows, beside a stream of upserts", merges, count(int(size))),
+		Facts: []report.Fact{
+			fact("merges that failed", float64(merges-len(times.Samples)), 0), fact("the stream's commits a second", pace),
+			fact("median time of a merge, ms", 1000*times.Median().Wall),
+		}}
 }

@@ -43,9 +43,13 @@ func (j *Job) end(ctx context.Context, committed *table.Table) {
 
 // Commit returns the table after the job.
 func (j *Job) Commit(ctx context.Context, catalog Committer) (*table.Table, error) {
-	committed, err := catalog.Commit(ctx, j.Table, func(tbl *table.Table) (lake.Change, error) { return j.change(ctx, tbl) })
+	var refusal error
+	committed, err := catalog.Commit(ctx, j.Table, func(tbl *table.Table) (change lake.Change, _ error) {
+		change, refusal = j.change(ctx, tbl)
+		return change, refusal
+	})
 	if err != nil {
-		j.abandon(ctx, err)
+		j.abandon(ctx, err, refusal)
 		return nil, err
 	}
 	j.end(ctx, committed)
@@ -58,19 +62,21 @@ func CommitAll(ctx context.Context, l *lake.Lake, jobs []*Job, check func([]*tab
 	for i, job := range jobs {
 		names[i] = job.Table
 	}
-	committed, err := l.CommitTables(ctx, names, func(tables []*table.Table) (changes []lake.Change, err error) {
-		changes = make([]lake.Change, len(tables))
+	var refusal error
+	committed, err := l.CommitTables(ctx, names, func(tables []*table.Table) ([]lake.Change, error) {
+		changes := make([]lake.Change, len(tables))
 		for i, tbl := range tables {
-			changes[i], err = jobs[i].change(ctx, tbl)
-			if err != nil {
-				return nil, err
+			changes[i], refusal = jobs[i].change(ctx, tbl)
+			if refusal != nil {
+				return nil, refusal
 			}
 		}
-		return changes, check(tables)
+		refusal = check(tables)
+		return changes, refusal
 	})
 	for i, job := range jobs {
 		if err != nil {
-			job.abandon(ctx, err)
+			job.abandon(ctx, err, refusal)
 		} else {
 			job.end(ctx, committed[i])
 		}

@@ -32,10 +32,8 @@ type merging struct {
 
 // merging returns the state of the merge that repeats some commits, oldest first, or undoes them.
 func (s *stage) merging(ctx context.Context, commits []*table.Snapshot, rules refs.Merge, undo bool) (*merging, error) {
-	about := fmt.Sprint(s.table.Metadata().TableUUID(), s.table.Metadata().Version(), s.table.Schema().ID)
-	for _, commit := range commits {
-		about += fmt.Sprint(" ", commit.SnapshotID)
-	}
+	ids := setOf(commits, func(commit *table.Snapshot) int64 { return commit.SnapshotID })
+	about := fmt.Sprint(s.table.Metadata().TableUUID(), s.table.Metadata().Version(), s.table.Schema().ID, ids)
 	if m := s.cache.merging; m != nil && m.about == about {
 		return m, nil
 	}

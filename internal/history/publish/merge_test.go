@@ -114,7 +114,9 @@ func TestAnotherAttemptKeepsTheFilesThatAreStillRight(t *testing.T) {
 }
 
 func TestAFailedMergeLeavesFilesOnlyIfItMayHaveLanded(t *testing.T) {
-	for failure, mayHaveLanded := range map[error]bool{commits.ErrContended: false, commits.ErrUnknown: true, commits.ErrLost: true} {
+	for failure, mayHaveLanded := range map[error]bool{
+		commits.ErrContended: false, commits.ErrUnknown: true, commits.ErrLost: true, os.ErrClosed: true,
+	} {
 		w, catalog := collided(t, 2)
 		before := filesIn(t, w, "data") + filesIn(t, w, "metadata")
 		job := &publish.Job{Decide: historytest.Merging("audit", "main", byID)}

@@ -96,8 +96,10 @@ func (w *Writer) Finish(ctx context.Context, committed *table.Table) refs.ID {
 }
 
 // abandon deletes all that was written, if the failure shows that no attempt has landed or still may.
-func (w *Writer) abandon(ctx context.Context, failure error) {
-	if !errors.Is(failure, commit.ErrUnknown) && !errors.Is(failure, commit.ErrLost) {
+// refusal is the error of the last attempt's own checks, if they failed. A commit in doubt fails with neither.
+func (w *Writer) abandon(ctx context.Context, failure, refusal error) {
+	sure := []error{refusal, commit.ErrContended, lake.ErrDenied, lake.ErrRefused}
+	if slices.ContainsFunc(sure, func(cause error) bool { return errors.Is(failure, cause) }) {
 		w.removeWritten(ctx, func(string) bool { return true })
 	}
 }

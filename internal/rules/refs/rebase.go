@@ -76,13 +76,11 @@ func (t *Table) compare(head, source ID, held *holdings) (r *Rebase, linked bool
 			isCopy[copied] = true
 		case fresh[ID(snapshot.SnapshotID)] && (held == nil || !held.has(snapshot)):
 			r.Replayed = append(r.Replayed, snapshot)
-			if slices.ContainsFunc(mergeOf(snapshot), func(id ID) bool { return copies[id] != nil || held != nil && held.origins[id] }) {
-				r.overlap = snapshot
-			}
 		case held != nil && (!partial || g.origin(snapshot) == ID(snapshot.SnapshotID) && IsOlder(ours[0], snapshot)):
 			r.Dropped = append(r.Dropped, snapshot)
 		}
 	}
+	r.overlap = partlyHad(r.Replayed, copies, held)
 	r.Over = slices.DeleteFunc(slices.Clone(ours), func(s *table.Snapshot) bool { return isCopy[s] })
 
 	// An empty main may have been emptied. Only a source that started empty too, and never reached it, is sure to bring no row back.
@@ -101,6 +99,16 @@ func (t *Table) compare(head, source ID, held *holdings) (r *Rebase, linked bool
 	default: // a replay is newer than its source, so none of these commits can have one that has expired
 		return r, len(ours) > 0 && IsOlder(ours[0], r.Replayed[0])
 	}
+}
+
+// partlyHad finds a merge, some of whose commits a branch has or has held.
+func partlyHad(commits []*table.Snapshot, copies map[ID]*table.Snapshot, held *holdings) *table.Snapshot {
+	for _, commit := range commits {
+		if slices.ContainsFunc(mergeOf(commit), func(id ID) bool { return copies[id] != nil || held != nil && held.origins[id] }) {
+			return commit
+		}
+	}
+	return nil
 }
 
 // commitsSince lists the history of head after base, oldest first. An empty first snapshot is in every history already.

@@ -68,7 +68,8 @@ func (m *mergeBench) spark(format string, args ...any) (report.Sample, string) {
 // rowsOf selects the rows of a range of ids, in the version that an expression gives.
 func (m *mergeBench) rowsOf(ids, version string) string {
 	return fmt.Sprintf(`SELECT id, named_struct('version', v, 'value', concat('v', abs(hash(id, v, %d)))) mv,
-		transform(sequence(0, abs(hash(id) %% 3)), i -> named_struct('sku', concat('s', abs(hash(id, i) %% 997)), 'qty', abs(hash(i, id) %% 9))) items
+		transform(sequence(0, abs(hash(id) %% 3)),
+			i -> named_struct('sku', concat('s', abs(hash(id, i) %% 997)), 'qty', abs(hash(i, id) %% 9))) items
 		FROM (SELECT id, int(%s) v FROM range(%s))`, m.seed, version, ids)
 }
 

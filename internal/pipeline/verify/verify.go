@@ -229,7 +229,7 @@ func (c *Comparison) settle(id string, t *tally, visit func(sink.Held) error) er
 		case held && !c.Afresh && t.matched, !held && c.Partial && t.required == 0:
 			return nil
 		case held && !c.Afresh:
-			t.wanted.Op = changelog.Update
+			t.wanted.Op, t.wanted.Old = changelog.Update, &sink.Held{Op: changelog.Delete, Keyed: true, ID: id, Row: t.row, Ref: t.refs[0]}
 		}
 		return visit(*t.wanted)
 	}

@@ -71,6 +71,8 @@ type Batch struct {
 	Fence      int64 `json:"fence,omitempty"`
 	// Restates means that its events come from a comparison of the sink with the end of its one step.
 	Restates bool `json:"restates,omitempty"`
+	// Begun means that some of those events have been committed.
+	Begun bool `json:"begun,omitempty"`
 	// Refused means that the sink refused one of its rows.
 	Refused bool `json:"refused,omitempty"`
 }

@@ -20,7 +20,7 @@ const maxID = 512
 //	\E       the id that would be empty
 //	\H…      the SHA-256, in hex, of an id that would pass 512 bytes
 func (r *Rows) AppendID(dst []byte, i int) []byte {
-	dst = append(dst, '"')
+	dst = append(append(dst, '"'), r.idPrefix...)
 	start, plain := len(dst), true
 	for k := range r.key {
 		if k > 0 {

@@ -19,6 +19,7 @@ import (
 type Encoder struct {
 	shape        *shape.Shape
 	columns, key []layout
+	idPrefix     []byte
 }
 
 // NewEncoder prepares to write rows of s. NaN and the infinities are strings, or
@@ -43,6 +44,7 @@ func NewEncoder(s *shape.Shape, nullForNonFinite bool) *Encoder {
 // for as long as the arrays are. It is safe for concurrent use.
 type Rows struct {
 	columns, key []vector
+	idPrefix     []byte
 }
 
 // Bind takes one array for each top-level field of Shape.Read.
@@ -50,6 +52,8 @@ func (e *Encoder) Bind(cols []arrow.Array) *Rows {
 	return &Rows{
 		columns: bindColumns(e.columns, e.shape.Columns, cols),
 		key:     bindColumns(e.key, e.shape.Key, cols),
+
+		idPrefix: e.idPrefix,
 	}
 }
 
@@ -117,6 +121,8 @@ func (v *vector) appendJSON(dst []byte, i int) []byte {
 		return v.appendMap(dst, i)
 	case kindVariant:
 		return append(dst, v.bytes[v.offsets[i]:v.offsets[i+1]]...)
+	case kindUnscaled, kindInstant, kindInstantNano, kindPairs, kindGeometry:
+		return v.appendConnect(dst, i)
 	default:
 		return v.appendText(dst, i)
 	}

@@ -43,6 +43,10 @@ func (v *vector) appendText(dst []byte, i int) []byte {
 		return jsonvalue.AppendZone(jsonvalue.AppendTimestamp(dst, v.int64s[i]), v.zoned)
 	case kindTimestampNano:
 		return jsonvalue.AppendZone(jsonvalue.AppendTimestampNano(dst, v.int64s[i]), v.zoned)
+	case kindInstant:
+		return append(jsonvalue.AppendTimestamp(dst, v.int64s[i]), 'Z')
+	case kindInstantNano:
+		return append(jsonvalue.AppendTimestampNano(dst, v.int64s[i]), 'Z')
 	case kindString, kindVariant:
 		return jsonvalue.AppendEscaped(dst, v.bytes[v.offsets[i]:v.offsets[i+1]])
 	case kindBinary:

@@ -125,6 +125,7 @@ linters:
           files: ["**/internal/pipeline/**", "**/internal/cli/**", "**/internal/provider/**", "!$test"]
           deny:
             - { pkg: github.com/lakeform/terraform-provider-iceberg/internal/sink/file, desc: go through package registry }
+            - { pkg: github.com/lakeform/terraform-provider-iceberg/internal/sink/kafka, desc: go through package registry }
             - { pkg: github.com/lakeform/terraform-provider-iceberg/internal/sink/opensearch, desc: go through package registry }
             - { pkg: github.com/lakeform/terraform-provider-iceberg/internal/sink/postgresql, desc: go through package registry }
         temporal-only-in-its-driver:
@@ -141,6 +142,11 @@ linters:
           files: ["!**/internal/sink/opensearch/**"]
           deny:
             - pkg: github.com/opensearch-project
+              desc: go through the sink interface
+        kafka-only-in-its-sink:
+          files: ["!**/internal/sink/kafka/**", "!**/internal/test/**"]
+          deny:
+            - pkg: github.com/twmb/franz-go
               desc: go through the sink interface
         testbed-only-in-tests:
           files: ["!$test", "!**/internal/test/testbed/**", "!**/internal/test/bench/**", "!**/*test/**"]

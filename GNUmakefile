@@ -21,7 +21,7 @@ GO_TEST := go test -count=1 -timeout 60m -vet=off
 # The race build compiles every dependency again, and a race report needs no debug information.
 RACE_TEST := CGO_ENABLED=1 $(GO_TEST) -race -gcflags=all=-dwarf=false
 # Slow tests that another catalog would only repeat: they bring their own, or are about a sink or Temporal.
-NOT_ON_REST := Trino|Java|Spark|TestOther|TestSeaweed|TestUpgrade|ImportGenerates|TestTemporal
+NOT_ON_REST := Trino|Java|Spark|TestOther|TestSeaweed|TestUpgrade|ImportGenerates|TestTemporal|Kafka
 NOT_ON_REST := $(NOT_ON_REST)|TestDatabase|TestCrash(Proxy|PostgreSQL|Group|ObjectStore|OpenSearch)
 # The tests that lean most on how the command line behaves: saved plans, imports, functions, modules.
 TOFU_TESTS := MainJob|Function|Modules|SavedPlan|Import
@@ -61,7 +61,7 @@ test-race: ## Run the concurrent packages under the race detector, which needs c
 	$(RACE_TEST) -run 'Commit|Fold|Doubt' ./internal/catalog/lake
 
 test-tools:
-	@for set in terraform python opensearch opensearch2 trino seaweedfs postgresql pgbouncer moto hive hive4 spark flink iceberg iceberg19 azurite gcs temporal; do scripts/tools.sh $$set >/dev/null || exit; done
+	@for set in terraform python opensearch opensearch2 trino seaweedfs postgresql pgbouncer moto hive hive4 spark flink iceberg iceberg19 azurite gcs temporal kafka; do scripts/tools.sh $$set >/dev/null || exit; done
 
 test-sqlite: ## Run unit and acceptance tests on SQLite; takes PACKAGES
 	$(GO_TEST) $(PACKAGES)

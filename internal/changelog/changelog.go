@@ -42,6 +42,8 @@ type Request struct {
 	KeysSuffice bool
 	// EveryRow keeps all the rows of a key, in a step that only inserts.
 	EveryRow bool
+	// Before asks for the old row of each update, in Chunk.Before. It does not go with KeysSuffice.
+	Before bool
 	// CountRepeats asks for Stats.RepeatedKeys.
 	CountRepeats bool
 
@@ -84,6 +86,8 @@ type Stamp struct {
 	Ordinal int
 	// Snapshot is the one that the step leads to.
 	Snapshot refs.ID
+	// Source is set by WithSource.
+	Source Source
 }
 
 // Chunk is a run of events of one step.
@@ -94,6 +98,8 @@ type Chunk struct {
 	// Their memory is used again once the chunk has been delivered.
 	Columns []arrow.Array
 	Events  []Event
+	// Before has the row that an update replaces, by the update's Row, as render.NewConnectEncoder writes it.
+	Before [][]byte
 	// Counts has the number of Events of each operation.
 	Counts Stats
 	// Bytes estimates the memory of the events' rows.

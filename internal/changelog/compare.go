@@ -133,7 +133,10 @@ func (r *reader) keepSurvivors(ctx context.Context, deletes keys.Question, verdi
 	})
 	for i, v := range verdicts {
 		if v.Gone && spared[v.File] != nil {
-			verdicts[i].Rows = roaring.AndNot(v.Positions(), spared[v.File])
+			verdicts[i].Rows, verdicts[i].Replaced = roaring.AndNot(v.Positions(), spared[v.File]), roaring.And(v.Positions(), spared[v.File])
+			if v.Replaced != nil {
+				verdicts[i].Replaced.Or(v.Replaced)
+			}
 		}
 	}
 	var updates []scan.Span

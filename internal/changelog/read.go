@@ -208,6 +208,14 @@ func (r *reader) step(ctx context.Context, turn int, memory int64, yield func(fo
 	if err != nil {
 		return err
 	}
+	old, err := r.oldRows(ctx, verdicts, memory)
+	defer old.Close()
+	if err != nil {
+		return err
+	}
+	if old != nil {
+		memory /= 2
+	}
 	var resume Cursor
 	if turn == r.request.Resume.Step {
 		resume = r.request.Resume
@@ -228,8 +236,13 @@ func (r *reader) step(ctx context.Context, turn int, memory int64, yield func(fo
 			next.Next = Cursor{turn, offsets[i] + int64(v.Positions[v.Index(v.Len()-1)]) + 1, resume.AllDecoded}
 			share := float64(r.before[turn+1]-r.before[turn]) * float64(next.Next.Row) / float64(end)
 			next.Done = (float64(r.before[turn]) + share) / float64(r.before[len(r.order)])
-			if r.seen != nil {
+			if r.seen != nil || old != nil {
 				_, next.keys = v.Keys()
+			}
+			if old != nil {
+				if err := next.AttachBefore(old, func(i int) rowhash.Hash { return next.keys[i] }); err != nil {
+					return err
+				}
 			}
 			return yield(next)
 		})

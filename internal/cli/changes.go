@@ -16,6 +16,7 @@ import (
 	"github.com/lakeform/terraform-provider-iceberg/internal/base/pause"
 	"github.com/lakeform/terraform-provider-iceberg/internal/catalog/lake"
 	"github.com/lakeform/terraform-provider-iceberg/internal/changelog"
+	"github.com/lakeform/terraform-provider-iceberg/internal/changelog/debezium"
 	"github.com/lakeform/terraform-provider-iceberg/internal/changelog/eventjson"
 	"github.com/lakeform/terraform-provider-iceberg/internal/changelog/shape"
 	"github.com/lakeform/terraform-provider-iceberg/internal/history/publish"
@@ -29,7 +30,7 @@ type changesOptions struct {
 	memory  *memoryFlag
 	// from is nil for the empty table.
 	from               *string
-	to, filter         string
+	to, filter, format string
 	net, noKey, follow bool
 	unpublished        bool
 	poll               *pollFlags
@@ -65,6 +66,7 @@ func newChangesCommand(catalog *catalogFlags) *cobra.Command {
 	flags.BoolVar(&o.net, "net", false, "print only the difference between the two ends")
 	flags.BoolVar(&o.unpublished, "unpublished", false,
 		"print the net changes that a publish of --to would make to --from, which then defaults to main")
+	flags.StringVar(&o.format, "format", "events", "events, or debezium for Debezium's envelope, in which an update has its old row too")
 	flags.StringVar(&o.filter, "filter", "", "a SQL-like `PREDICATE`; rows that don't match count as absent")
 	flags.StringArrayVar(&o.fields, "field", nil,
 		"the `PATH` of a column or nested field to print; repeat it for more (default: every column)")
@@ -79,7 +81,10 @@ func newChangesCommand(catalog *catalogFlags) *cobra.Command {
 }
 
 func (o *changesOptions) run(ctx context.Context, text string, stdout, stderr io.Writer) (err error) {
-	var request changelog.Request
+	if o.format != "events" && o.format != debezium.Name {
+		return exitError{fmt.Errorf("--format is %q, and must be events or debezium", o.format), exitUsage}
+	}
+	request := changelog.Request{Before: o.format == debezium.Name}
 	request.Memory, err = o.memory.apply()
 	if err != nil {
 		return err
@@ -117,7 +122,7 @@ func (o *changesOptions) run(ctx context.Context, text string, stdout, stderr io
 		if err != nil {
 			return blameFlag(err)
 		}
-		stats, err := changelog.Changes(ctx, readable, o.spec(), request, eventjson.Lines(stdout))
+		stats, err := changelog.Changes(ctx, readable, o.spec(), request, o.lines(readable, request.Steps, stdout))
 		if warning := stats.DuplicateWarning(); warning != "" {
 			fmt.Fprintln(stderr, "Warning:", warning)
 		}
@@ -130,6 +135,14 @@ func (o *changesOptions) run(ctx context.Context, text string, stdout, stderr io
 			return err
 		}
 	}
+}
+
+// lines returns the encoder that prints the events of some steps.
+func (o *changesOptions) lines(tbl *table.Table, steps []changelog.Step, stdout io.Writer) changelog.Encoder {
+	if o.format == debezium.Name {
+		return changelog.WithSource(tbl, len(steps) > 0 && steps[0].From == refs.None, debezium.Lines(stdout))
+	}
+	return eventjson.Lines(stdout)
 }
 
 func (o *changesOptions) printUnpublished(ctx context.Context, tbl *table.Table, request changelog.Request, stdout io.Writer) error {
@@ -149,7 +162,7 @@ func (o *changesOptions) printUnpublished(ctx context.Context, tbl *table.Table,
 	if from != to {
 		request.Steps = []changelog.Step{{From: from, To: to}}
 	}
-	lines := eventjson.Lines(stdout)
+	lines := o.lines(tbl, nil, stdout)
 	_, err = changelog.Changes(ctx, tbl, o.spec(), request, func(chunk *changelog.Chunk) func() error {
 		chunk.Snapshot = source // the published snapshot does not exist yet
 		return lines(chunk)

@@ -30,8 +30,8 @@ type Attribute struct {
 	Description string
 	// Flag is its name on the command line, and Usage the help for that. A secret has none.
 	Flag, Usage string
-	// Bool holds "true" or "false". Any other is text.
-	Bool bool
+	// Bool holds "true" or "false", Number a positive whole number, and List texts with commas between them. Any other is text.
+	Bool, Number, List bool
 	// Repeated is a flag that may be given several times.
 	Repeated bool
 	Secret   bool

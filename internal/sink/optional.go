@@ -43,6 +43,12 @@ type Retractor interface {
 	Retract(ctx context.Context, target Target, stamp changelog.Stamp, each func(visit func(Held) error) error) ([]Receipt, error)
 }
 
+// Expiring loses flushed events that wait too long for their Commit.
+type Expiring interface {
+	// Due reports whether it is time to flush and commit.
+	Due() bool
+}
+
 // Advisor has something to tell users about a change of layout.
 type Advisor interface {
 	// Advise does not connect. old is nil for a new sink.

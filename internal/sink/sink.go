@@ -41,6 +41,7 @@ var ErrConflict = errors.New("the sync's record has changed")
 //
 // Of the writes of a record that name one revision, at most one may count. A store with a compare-and-swap
 // refuses the others. A store that can only append takes them all, and its readers pass over the later ones.
+// A store with transactions aborts the later ones, and fences a writer that stands in the way.
 type Sink interface {
 	// ID is the sync's id, such as "opensearch:orders".
 	ID() string
@@ -75,6 +76,9 @@ type Traits struct {
 	// Stages means that any number of batches stay hidden until a Complete commit shows them together.
 	// Readers then see only heads that the catalog has shown, and never the inside of a commit.
 	Stages bool
+	// Transactional means that flushed events wait in one transaction of the process that wrote them. A Commit must have
+	// all their receipts, and come before any further event. So no batch is split into shards.
+	Transactional bool
 	// Reorder is how long an event may come after a newer one of its key. It is zero if order matters.
 	Reorder time.Duration
 	// NullForNonFinite means that NaN and the infinities become null.
@@ -194,4 +198,6 @@ type Held struct {
 	Row []byte
 	// Ref is whatever else the sink needs to find it again.
 	Ref string
+	// Old is set in an update that a comparison gives. It is the delete of the sink's own row.
+	Old *Held
 }

@@ -19,7 +19,7 @@ const ConnectTimeout = 5 * time.Second
 // also those in the PEM file caFile, unless that is empty. An error is a whole sentence
 // that calls the file setting.
 func NewTransport(setting, caFile string) (*http.Transport, error) {
-	roots, err := authorities(setting, caFile)
+	roots, err := Authorities(setting, caFile)
 	if err != nil {
 		return nil, err
 	}
@@ -39,8 +39,8 @@ func New(transport http.RoundTripper) *http.Client {
 	return &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 }
 
-// authorities returns nil for the system's alone.
-func authorities(setting, caFile string) (*x509.CertPool, error) {
+// Authorities returns those that NewTransport trusts, or nil for the system's alone.
+func Authorities(setting, caFile string) (*x509.CertPool, error) {
 	if caFile == "" {
 		return nil, nil
 	}

@@ -25,8 +25,10 @@ type Verdict struct {
 	// Gone means that they are deletes. Otherwise they are inserts, apart from Updates, which may be nil.
 	Gone    bool
 	Updates *roaring.Bitmap
+	// Replaced are the rows of an old span that updates take the place of. They are no events. It may be nil.
+	Replaced *roaring.Bitmap
 
-	dropped, updated scan.Positions
+	dropped, updated, replaced scan.Positions
 }
 
 // Outcome is the events of one step.
@@ -59,6 +61,7 @@ func (o *Outcome) settle() {
 			v.Rows.AndNot(dropped)
 		}
 		v.Updates, v.dropped, v.updated = v.updated.Set(), scan.Positions{}, scan.Positions{}
+		v.Replaced, v.replaced = v.replaced.Set(), scan.Positions{}
 	}
 }
 
@@ -133,6 +136,8 @@ func (o *Outcome) judge(group []record) {
 	}
 	if v := &o.Verdicts[winner.span()]; gone.count > 0 && come.count > 0 {
 		v.updated.Add(winner.position(), v.File)
+		old := &o.Verdicts[gone.last.span()]
+		old.replaced.Add(gone.last.position(), old.File)
 	}
 }
 

@@ -132,7 +132,7 @@ func Next(s Situation) (Step, error) {
 // canDropBatch reports whether there is a pending batch that can simply be forgotten.
 func (s Situation) canDropBatch() bool {
 	b := s.Record.Progress.Pending
-	return b != nil && !s.Sink.Traits().Immediate && b.Cursor == changelog.Cursor{} && b.ShardsDone == 0 && b.Shards == 0
+	return b != nil && !s.Sink.Traits().Immediate && b.Cursor == changelog.Cursor{} && b.ShardsDone == 0 && b.Shards == 0 && !b.Begun
 }
 
 // extendBatch extends a refused batch to the target. A sink that gets only each key's last change then gets the mended row.

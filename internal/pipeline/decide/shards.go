@@ -36,7 +36,7 @@ func (t *Table) Shards(at refs.ID) int {
 
 // shards is how many parts to split a batch into.
 func (s Situation) shards(b record.Batch) int {
-	if !s.Sharded || b.Restates {
+	if !s.Sharded || b.Restates || s.Sink.Traits().Transactional {
 		return 1
 	}
 	if len(b.Steps) == 1 && b.Steps[0].From == refs.None {

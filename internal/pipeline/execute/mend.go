@@ -5,10 +5,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/RoaringBitmap/roaring/v2/roaring64"
-
 	"github.com/lakeform/terraform-provider-iceberg/internal/changelog"
 	"github.com/lakeform/terraform-provider-iceberg/internal/changelog/render"
+	"github.com/lakeform/terraform-provider-iceberg/internal/changelog/shape"
 	"github.com/lakeform/terraform-provider-iceberg/internal/pipeline/record"
 	"github.com/lakeform/terraform-provider-iceberg/internal/pipeline/verify"
 	"github.com/lakeform/terraform-provider-iceberg/internal/rules/refs"
@@ -33,7 +32,18 @@ func everyRow(target sink.Target, at refs.ID) changelog.Request {
 }
 
 func (r *Run) json(target sink.Target) *render.Encoder {
+	if target.Debezium() {
+		return render.NewConnectEncoder(target.Shape)
+	}
 	return render.NewEncoder(target.Shape, r.sink().Traits().NullForNonFinite)
+}
+
+// parts is what users call the pieces of a log.
+func (r *Run) parts() string {
+	if r.sink().Traits().Transactional {
+		return "messages"
+	}
+	return "event files"
 }
 
 // readTable gives an audit the table's side. A sink that began late needs only what has changed since a snapshot.
@@ -72,6 +82,9 @@ func (r *Run) restate(ctx context.Context, target sink.Target, batch record.Batc
 	if err == nil && !a.whole {
 		err = r.readPrevious(ctx, a, previous)
 	}
+	if err == nil && a.earlier != nil && batch.Begun {
+		err = r.readBegun(ctx, a)
+	}
 	if err == nil {
 		err = r.readTable(ctx, a, since)
 	}
@@ -81,11 +94,34 @@ func (r *Run) restate(ctx context.Context, target sink.Target, batch record.Batc
 	if log {
 		batch.BaseVersion = max(batch.BaseVersion, a.Highest)
 	}
-	receipts, stats, err := r.mend(ctx, a, batch.LastVersion(), func(sink.Held) {})
-	if err != nil {
+	midway := *r.progress()
+	batch.Begun, midway.Pending = true, &batch
+	c := r.corrections(a, batch.LastVersion(), midway)
+	c.replaces = c.replaces || target.Debezium() && !r.keptKey(previous, target)
+	if err := c.write(ctx, func(sink.Held) {}); err != nil {
 		return err
 	}
-	return r.finish(target, receipts, written{batch, stats, started})
+	return r.finish(target, c.receipts, written{batch, c.stats, started})
+}
+
+// keptKey reports whether the rows that readers had were of the same table, under the same key.
+func (r *Run) keptKey(previous *record.Previous, target sink.Target) bool {
+	if previous == nil {
+		return true
+	}
+	old, err := r.Table.Layout(previous.Built)
+	return err == nil && shape.SameKey(old.Shape, target.Shape)
+}
+
+// readBegun adds what an earlier attempt at the same corrections has committed.
+func (r *Run) readBegun(ctx context.Context, a *audit) error {
+	_, err := r.sink().Scan(ctx, a.target, func(held sink.Held) error {
+		if held.Version <= r.progress().Version {
+			return nil
+		}
+		return a.Held(held)
+	})
+	return err
 }
 
 // readPrevious is for a log whose readers have removed files. What they hold is the table at the last checkpoint.
@@ -100,62 +136,8 @@ func (r *Run) readPrevious(ctx context.Context, a *audit, previous *record.Previ
 			return err
 		}
 	}
-	r.warn(fmt.Sprintf("Some event files of %s have been removed, and the table no longer has what they held, "+
+	r.warn(fmt.Sprintf("Some %s of %s have been removed, and the table no longer has what they held, "+
 		"so the rebuild can't retract those rows. "+
-		"A reader that has applied them should start again from the files that remain.", r.Pipeline.ID()))
+		"A reader that has applied them should start again from those that remain.", r.parts(), r.Pipeline.ID()))
 	return nil
-}
-
-// mend writes the events that undo an audit's differences, all with one version.
-func (r *Run) mend(
-	ctx context.Context, a *audit, version int64, visit func(sink.Held),
-) (receipts []sink.Receipt, stats changelog.Stats, err error) {
-	memory, release, err := r.budget().Take(ctx)
-	if err != nil {
-		return nil, stats, err
-	}
-	stamp := changelog.Stamp{Version: version, Snapshot: a.at}
-	marked := [...]*roaring64.Bitmap{roaring64.New(), roaring64.New(), roaring64.New()} // row numbers, by op
-	each := func(retract func(sink.Held) error) error {
-		return a.Differences(ctx, memory, func(held sink.Held) error {
-			stats.Count(held.Op)
-			visit(held)
-			if held.Op == changelog.Delete && a.earlier == nil {
-				return retract(held)
-			}
-			marked[held.Op].Add(uint64(verify.Number(held.Ref)))
-			return nil
-		})
-	}
-	if retractor, retracts := r.sink().(sink.Retractor); retracts {
-		receipts, err = retractor.Retract(ctx, a.target, stamp, each)
-	} else {
-		err = each(nil) // it starts afresh, so nothing is extra
-	}
-	release()
-
-	// The comparison has only JSON, so the rows are read again for the sink's own encoder.
-	send := func(target sink.Target, at refs.ID, ops ...changelog.Op) {
-		if err != nil || marked[ops[0]].IsEmpty() && marked[ops[len(ops)-1]].IsEmpty() {
-			return
-		}
-		var more []sink.Receipt
-		more, _, err = r.stream(ctx, target, everyRow(target, at), func(chunk *changelog.Chunk) {
-			var kept []changelog.Event
-			for i, event := range chunk.Events {
-				for _, op := range ops {
-					if marked[op].Contains(uint64(chunk.First) + uint64(i)) {
-						kept = append(kept, changelog.Event{Op: op, Row: event.Row})
-					}
-				}
-			}
-			chunk.Stamp, chunk.Bytes, chunk.Events = stamp, chunk.Bytes*int64(len(kept))/int64(len(chunk.Events)), kept
-		})
-		receipts = append(receipts, more...)
-	}
-	if a.earlier != nil {
-		send(*a.earlier, a.earlierAt, changelog.Delete)
-	}
-	send(a.target, a.at, changelog.Insert, changelog.Update)
-	return receipts, stats, err
 }

@@ -100,7 +100,7 @@ func (p *batchPass) encode(chunk *changelog.Chunk, size int) func() error {
 		p.batch.Cursor, p.batch.Events = chunk.Next, p.batch.Events+int64(len(chunk.Events))
 		p.stats.Add(chunk.Counts)
 		p.unsaved += chunk.Bytes + 1
-		if err == nil && !p.newestFirst && (p.unsaved >= bytesBetweenFlushes || time.Since(p.saved) >= p.SaveEvery) {
+		if err == nil && !p.newestFirst && (p.unsaved >= bytesBetweenFlushes || time.Since(p.saved) >= p.SaveEvery || p.due()) {
 			err = p.savePlace()
 		}
 		p.failed = err != nil
@@ -134,7 +134,7 @@ func (p *batchPass) finishBatch() error {
 		return err
 	}
 	p.waiting, p.receipts = append(p.waiting, written{p.batch, p.stats, p.started}), append(p.receipts, receipts...)
-	if time.Since(p.waiting[0].started) < commitDelay {
+	if time.Since(p.waiting[0].started) < commitDelay && !p.sink().Traits().Transactional {
 		return nil
 	}
 	return p.commitWaiting()

@@ -79,7 +79,10 @@ func (r *Run) writeShard(ctx context.Context, target sink.Target, batch record.B
 	request.Shard, request.FirstEvent = scan.Shard{Index: index, Count: batch.Shards}, int64(index)*eventsPerShard
 	request.BaseVersion = batch.ShardBase(index, r.sink().Traits().Log)
 	result = ShardResult{Batch: idOf(r.Pipeline.ID(), *r.progress(), batch), Index: index}
-	result.Receipts, result.Stats, err = r.stream(ctx, target, request, nil)
+	result.Stats, err = r.stream(ctx, target, request, nil, func(receipts []sink.Receipt) error {
+		result.Receipts = append(result.Receipts, receipts...)
+		return nil
+	})
 	if err == nil {
 		r.Log.Info("shard written", "shard", index+1, "of", batch.Shards, "events", result.Stats.Events())
 	}

@@ -148,9 +148,9 @@ func (r *Run) audit(ctx context.Context, target sink.Target, shard scan.Shard, a
 	switch {
 	case a.whole:
 	case allFiles:
-		report.Warnings = append(report.Warnings, "Some event files have been removed, so the rows that they held count as missing.")
+		report.Warnings = append(report.Warnings, "Some "+r.parts()+" have been removed, so the rows that they held count as missing.")
 	default:
-		report.Warnings = append(report.Warnings, "Some event files have been removed, so only the events after them were compared. "+
+		report.Warnings = append(report.Warnings, "Some "+r.parts()+" have been removed, so only the events after them were compared. "+
 			"If no reader removed them, run verify --all-files.")
 	}
 	return a, report, nil
@@ -183,9 +183,11 @@ func (r *Run) repair(ctx context.Context, a *audit, visit func(sink.Held)) (chan
 			return changelog.Stats{}, err
 		}
 	}
-	receipts, stats, err := r.mend(ctx, a, batch.LastVersion(), visit)
-	if err != nil {
-		return stats, err
+	midway := *r.progress()
+	midway.Version = batch.LastVersion()
+	c := r.corrections(a, batch.LastVersion(), midway)
+	if err := c.write(ctx, visit); err != nil {
+		return c.stats, err
 	}
-	return stats, r.finish(a.target, receipts, written{batch, stats, started})
+	return c.stats, r.finish(a.target, c.receipts, written{batch, c.stats, started})
 }

@@ -58,46 +58,60 @@ func (r *Run) read(ctx context.Context, request changelog.Request, encode change
 	}
 	defer release()
 	request.Memory = memory
+	if request.Before {
+		encode = changelog.WithSource(r.Table.Iceberg, r.progress().Exporting(), encode)
+	}
 	return changelog.Read(ctx, r.Table.Iceberg, request, encode)
 }
 
 func requestOf(target sink.Target, batch record.Batch) changelog.Request {
 	return changelog.Request{
 		Steps: batch.Steps, BaseVersion: batch.BaseVersion, Shape: target.Shape,
-		Resume: batch.Cursor, FirstEvent: batch.Events, KeysSuffice: batch.KeysSuffice,
+		Resume: batch.Cursor, FirstEvent: batch.Events, KeysSuffice: batch.KeysSuffice, Before: target.Debezium(),
 	}
 }
 
-// stream writes the events of a request, as narrow leaves them, and commits nothing. narrow may be nil.
+// due reports whether the sink can't wait much longer for a commit.
+func (r *Run) due() bool {
+	expiring, expires := r.sink().(sink.Expiring)
+	return expires && expiring.Due()
+}
+
+// stream writes the events of a request, as narrow leaves them, and gives keep the receipts of each flush. narrow may be nil.
 func (r *Run) stream(
-	ctx context.Context, target sink.Target, request changelog.Request, narrow func(*changelog.Chunk),
-) (receipts []sink.Receipt, stats changelog.Stats, err error) {
+	ctx context.Context, target sink.Target, request changelog.Request, narrow func(*changelog.Chunk) error, keep func([]sink.Receipt) error,
+) (stats changelog.Stats, err error) {
 	out, err := r.sink().Writer(ctx, target)
 	if err != nil {
-		return nil, stats, err
+		return stats, err
 	}
 	defer out.Close()
 	var unflushed int64
 	flush := func() error {
-		more, err := out.Flush()
-		receipts, unflushed = append(receipts, more...), 0
-		return err
+		receipts, err := out.Flush()
+		if err != nil {
+			return err
+		}
+		unflushed = 0
+		return keep(receipts)
 	}
 	stats, err = r.read(ctx, request, func(chunk *changelog.Chunk) func() error {
 		if narrow != nil {
-			narrow(chunk)
+			if err := narrow(chunk); err != nil {
+				return func() error { return err }
+			}
 		}
-		if len(chunk.Events) == 0 {
-			return func() error { return nil }
+		deliver := func() error { return nil }
+		if len(chunk.Events) > 0 {
+			deliver = out.Encode(chunk)
 		}
-		deliver := out.Encode(chunk)
 		return func() error {
 			r.Observer.Progress(chunk.Done)
 			if err := deliver(); err != nil {
 				return err
 			}
 			unflushed += chunk.Bytes
-			if unflushed >= bytesBetweenFlushes {
+			if unflushed >= bytesBetweenFlushes || r.due() {
 				return flush()
 			}
 			return nil
@@ -106,5 +120,5 @@ func (r *Run) stream(
 	if err == nil {
 		err = flush()
 	}
-	return receipts, stats, err
+	return stats, err
 }

@@ -4,7 +4,9 @@ import (
 	"context"
 	"reflect"
 	"strconv"
+	"strings"
 
+	"github.com/hashicorp/terraform-plugin-framework-validators/int32validator"
 	"github.com/hashicorp/terraform-plugin-framework/attr"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	providerschema "github.com/hashicorp/terraform-plugin-framework/provider/schema"
@@ -61,8 +63,11 @@ func ProviderAttributes() map[string]providerschema.Attribute {
 		members := map[string]providerschema.Attribute{}
 		for _, a := range kind.Settings {
 			members[a.Name] = (providerschema.StringAttribute{Optional: true, Sensitive: a.Secret, MarkdownDescription: a.Description})
-			if a.Bool {
+			switch {
+			case a.Bool:
 				members[a.Name] = providerschema.BoolAttribute{Optional: true, MarkdownDescription: a.Description}
+			case a.List:
+				members[a.Name] = providerschema.ListAttribute{Optional: true, ElementType: types.StringType, MarkdownDescription: a.Description}
 			}
 		}
 		blocks[kind.Name] = providerschema.SingleNestedAttribute{Optional: true, MarkdownDescription: kind.Server, Attributes: members}
@@ -83,8 +88,13 @@ func sinkBlock(kind *sink.Kind) schema.Attribute {
 	members := map[string]schema.Attribute{kind.Address.Name: text(kind.Address, true)}
 	for _, a := range kind.Options {
 		members[a.Name] = text(a, false)
-		if a.Bool {
+		switch {
+		case a.Bool:
 			members[a.Name] = schema.BoolAttribute{Optional: true, MarkdownDescription: a.Description}
+		case a.Number:
+			members[a.Name] = schema.Int32Attribute{
+				Optional: true, MarkdownDescription: a.Description, Validators: []validator.Int32{int32validator.AtLeast(1)},
+			}
 		}
 	}
 	return schema.SingleNestedAttribute{
@@ -102,9 +112,17 @@ func textsOf(block types.Object, attributes []sink.Attribute) (texts sink.Option
 		if texts == nil {
 			texts = sink.Options{}
 		}
-		if flag, isBool := value.(types.Bool); isBool {
-			texts[a.Name] = strconv.FormatBool(flag.ValueBool())
-		} else {
+		switch value := value.(type) {
+		case types.Bool, types.Int32:
+			texts[a.Name] = value.String()
+		case types.List:
+			var items []string
+			for _, item := range value.Elements() {
+				text, _ := item.(types.String)
+				items = append(items, text.ValueString())
+			}
+			texts[a.Name] = strings.Join(items, ",")
+		default:
 			texts[a.Name] = textOf(block, a.Name).ValueString()
 		}
 	}
@@ -126,6 +144,11 @@ func withOptions(ctx context.Context, block types.Object, id registry.ID, option
 			members[a.Name] = types.BoolValue(text == "true")
 		case a.Bool:
 			members[a.Name] = types.BoolNull()
+		case a.Number:
+			members[a.Name] = types.Int32Null()
+			if number, err := strconv.ParseInt(text, 10, 32); err == nil {
+				members[a.Name] = types.Int32Value(int32(number))
+			}
 		case set:
 			members[a.Name] = types.StringValue(text)
 		default:

@@ -28,8 +28,8 @@ func (*syncList) Metadata(_ context.Context, req resource.MetadataRequest, resp 
 
 func (*syncList) ListResourceConfigSchema(_ context.Context, _ list.ListResourceSchemaRequest, resp *list.ListResourceSchemaResponse) {
 	resp.Schema = schema.Schema{
-		MarkdownDescription: "Finds the syncs in the provider's OpenSearch cluster and PostgreSQL database, and under some folders. " +
-			"It leaves out those that were destroyed." + tfkit.ListLimitNote,
+		MarkdownDescription: "Finds the syncs in the provider's OpenSearch cluster, PostgreSQL database and Kafka cluster, " +
+			"and under some folders. It leaves out those that were destroyed." + tfkit.ListLimitNote,
 		Attributes: map[string]schema.Attribute{},
 	}
 	for _, kind := range registry.Kinds {

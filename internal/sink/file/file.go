@@ -7,13 +7,13 @@
 package file
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
-	"reflect"
 	"regexp"
 	"slices"
 	"strconv"
@@ -80,21 +80,14 @@ func (s *Sink) Check(next sink.Layout, built sink.Options) error {
 		return err
 	}
 	if was, _ := formatOf(built); built != nil && was != now {
-		return sink.ErrInvalid.Errorf("%s has *%s files, and their readers would miss events in another format. "+
-			"Keep the format, or choose another path.", s.path, was.suffix()).At("file")
+		return sink.ErrInvalid.Errorf("%s has events in the format %s, and their readers would miss events in another format. "+
+			"Keep the format, or choose another path.", s.path, cmp.Or(built[sink.FormatOption], "ndjson")).At("file")
 	}
 	return now.check(next.Shape)
 }
 
 // RebuildReason implements sink.Judge.
-func (*Sink) RebuildReason(old, next sink.Layout) string {
-	was, now := old.Shape.Spec, next.Shape.Spec
-	sameFields := slices.Equal(was.Fields, now.Fields) && reflect.DeepEqual(was.Aliases, now.Aliases)
-	if next.Options[restateOption] == "false" && next.Keyed() && sameFields {
-		return ""
-	}
-	return old.RowsDiffer(next)
-}
+func (*Sink) RebuildReason(old, next sink.Layout) string { return sink.LogRebuildReason(old, next) }
 
 // Inspect implements sink.Sink. Readers may remove the files that they have applied, so none is ever missed.
 func (s *Sink) Inspect(ctx context.Context, target sink.Target) error {

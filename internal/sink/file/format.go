@@ -9,6 +9,8 @@ import (
 
 	"github.com/lakeform/terraform-provider-iceberg/internal/base/fault"
 	"github.com/lakeform/terraform-provider-iceberg/internal/changelog"
+	"github.com/lakeform/terraform-provider-iceberg/internal/changelog/debezium"
+	"github.com/lakeform/terraform-provider-iceberg/internal/changelog/eventjson"
 	"github.com/lakeform/terraform-provider-iceberg/internal/changelog/shape"
 	"github.com/lakeform/terraform-provider-iceberg/internal/sink"
 )
@@ -16,7 +18,7 @@ import (
 // ErrDamaged is a file of events that can't be read.
 const ErrDamaged fault.Kind = "Damaged event file"
 
-var ops = map[string]changelog.Op{"insert": changelog.Insert, "update": changelog.Update, "delete": changelog.Delete}
+var ops = eventjson.Ops
 
 // format is one way to put events in a file.
 type format interface {
@@ -34,13 +36,15 @@ type encoder interface {
 }
 
 func formatOf(options sink.Options) (format, error) {
-	switch name := options[formatOption]; name {
+	switch name := options[sink.FormatOption]; name {
 	case "", "ndjson":
 		return ndjson{}, nil
+	case debezium.Name:
+		return ndjson{debezium: true}, nil
 	case "parquet":
 		return parquetEvents{}, nil
 	default:
-		return nil, sink.ErrInvalid.Errorf(`%q is not a format. Write "ndjson" or "parquet".`, name).At("file")
+		return nil, sink.ErrInvalid.Errorf(`%q is not a format. Write "ndjson", "parquet" or "debezium".`, name).At("file")
 	}
 }
 

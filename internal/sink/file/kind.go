@@ -16,12 +16,6 @@ import (
 // PrefixSetting names the setting that says where to look for syncs.
 const PrefixSetting = "files"
 
-// The names of the options.
-const (
-	formatOption  = "format"
-	restateOption = "restate_on_schema_change"
-)
-
 // Kind is the sink of event files.
 var Kind = sink.Kind{
 	Name:        "file",
@@ -36,15 +30,11 @@ var Kind = sink.Kind{
 		Parse:       func(text string) (any, error) { return parsePath(text) },
 	},
 	Options: []sink.Attribute{{
-		Name:        formatOption,
-		Description: "`ndjson` (the default) or `parquet`. A folder keeps the format that it began with.",
-		Parse:       func(text string) (any, error) { return formatOf(sink.Options{formatOption: text}) },
-	}, {
-		Name: restateOption, Bool: true,
-		Description: "When a column is renamed, dropped or changed, the sync appends an update of every row that this alters, " +
-			"so that a replay gives the table. " +
-			"Set `false` to have the earlier events of a sync with a key keep the columns of their day.",
-	}},
+		Name: sink.FormatOption,
+		Description: "`ndjson` (the default), `parquet`, or `debezium` for lines in Debezium's envelope. " +
+			"A folder keeps the format that it began with.",
+		Parse: func(text string) (any, error) { return formatOf(sink.Options{sink.FormatOption: text}) },
+	}, sink.RestateAttribute},
 	Settings: []sink.Attribute{{
 		Name: PrefixSetting, Repeated: true, Flag: "files",
 		Usage:       "with --all, look for syncs in and below this folder or `PREFIX`; may be repeated",

@@ -11,6 +11,7 @@ import (
 	"github.com/lakeform/terraform-provider-iceberg/internal/base/fault"
 	"github.com/lakeform/terraform-provider-iceberg/internal/sink"
 	"github.com/lakeform/terraform-provider-iceberg/internal/sink/file"
+	"github.com/lakeform/terraform-provider-iceberg/internal/sink/kafka"
 	"github.com/lakeform/terraform-provider-iceberg/internal/sink/opensearch"
 	"github.com/lakeform/terraform-provider-iceberg/internal/sink/postgresql"
 	"github.com/lakeform/terraform-provider-iceberg/internal/storage"
@@ -19,6 +20,7 @@ import (
 // Kinds are all the kinds of sink.
 var Kinds = []*sink.Kind{
 	&file.Kind,
+	&kafka.Kind,
 	&opensearch.Kind,
 	&postgresql.Kind,
 }

@@ -34,20 +34,16 @@ for n in range(4): t.append(orders(range(n * 10, n * 10 + 10)))` + passForMany, 
 		return result.Shards
 	}
 	work := advance()
-	Same(t, "shards", work.Batch.Shards, 4)
-	write := func(index int) execute.ShardResult {
-		result, err := execute.WriteShard(t.Context(), b.At(s).Pipeline, work.Batch, index)
-		testbed.Must(t, err)
-		return result
+	if b.Sink.Traits().Transactional {
+		Same(t, "shards of a sink that takes one writer", work, nil)
+		b.Equals(s)
+		work = &execute.Assignment{}
+	} else {
+		writeOutOfOrder(b, s, work, advance)
 	}
-	written := []execute.ShardResult{write(3), write(1), write(0), write(1), write(0)}
-	Same(t, "the first shard left", advance(written...).First, 2)
-	Same(t, "the same again", advance(written...).First, 2)
-	Same(t, "rows of the last two shards", b.Sync(s).Stats.Inserted, 20)
-	b.Equals(s)
 
 	b.Sync(stages[1])
-	Same(t, "a late shard is stale", write(0).Stale, true)
+	Same(t, "a late shard is stale", writeShard(b, s, work, 0).Stale, true)
 	b.Equals(stages[1])
 
 	var rows int64
@@ -60,6 +56,24 @@ for n in range(4): t.append(orders(range(n * 10, n * 10 + 10)))` + passForMany, 
 	Same(t, "rows of all shards", rows, 35)
 }}
 
+func writeShard(b *Bed, s Stage, work *execute.Assignment, index int) execute.ShardResult {
+	result, err := execute.WriteShard(b.T.Context(), b.At(s).Pipeline, work.Batch, index)
+	testbed.Must(b.T, err)
+	return result
+}
+
+func writeOutOfOrder(b *Bed, s Stage, work *execute.Assignment, advance func(...execute.ShardResult) *execute.Assignment) {
+	Same(b.T, "shards", work.Batch.Shards, 4)
+	var written []execute.ShardResult
+	for _, index := range []int{3, 1, 0, 1, 0} {
+		written = append(written, writeShard(b, s, work, index))
+	}
+	Same(b.T, "the first shard left", advance(written...).First, 2)
+	Same(b.T, "the same again", advance(written...).First, 2)
+	Same(b.T, "rows of the last two shards", b.Sync(s).Stats.Inserted, 20)
+	b.Equals(s)
+}
+
 // shardedRepeats has one key in every shard. Its last row wins, whichever shard arrives first.
 var shardedRepeats = clause{[]string{
 	`for n in range(4): t.append(orders([7, 10 + n], n + 1))` + passForMany,
@@ -68,19 +82,19 @@ var shardedRepeats = clause{[]string{
 	b.Define(s)
 	result, err := b.At(s).Sync(t.Context(), lease.Call{Sharded: true})
 	testbed.Must(t, err)
-	var written []execute.ShardResult
-	for _, index := range []int{1, 3, 0, 2} {
-		shard, err := execute.WriteShard(t.Context(), b.At(s).Pipeline, result.Shards.Batch, index)
+	if !b.Sink.Traits().Transactional {
+		var written []execute.ShardResult
+		for _, index := range []int{1, 3, 0, 2} {
+			written = append(written, writeShard(b, s, result.Shards, index))
+		}
+		result, err = b.At(s).Sync(t.Context(), lease.Call{Sharded: true, Written: written})
 		testbed.Must(t, err)
-		written = append(written, shard)
 	}
-	result, err = b.At(s).Sync(t.Context(), lease.Call{Sharded: true, Written: written})
-	testbed.Must(t, err)
 	layout, err := b.At(s).Layout(decide.View(s.Table), result.Record.Progress.Built)
 	testbed.Must(t, err)
 	var last string
 	_, err = b.Sink.Scan(t.Context(), result.Record.Progress.Target(layout), func(held sink.Held) error {
-		if held.ID == "7" {
+		if strings.TrimPrefix(held.ID, "id=") == "7" {
 			last = strings.ReplaceAll(string(held.Row), " ", "")
 		}
 		return nil

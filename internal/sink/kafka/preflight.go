@@ -1,0 +1,47 @@
+package kafka
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/lakeform/terraform-provider-iceberg/internal/sink"
+)
+
+// checkCluster refuses a new sync that its user or its cluster could not run. It makes no topic.
+func (s *Sink) checkCluster(ctx context.Context, records, events *topic, options sink.Options) error {
+	if err := s.checkRights(ctx, events, s.blueprint(options)); err != nil {
+		return err
+	}
+	if err := s.checkRights(ctx, records, s.recordBlueprint()); err != nil {
+		return err
+	}
+	if records.exists() {
+		settings, err := records.settings(ctx)
+		if err != nil {
+			return err
+		}
+		if settings[cleanupPolicy] != "compact" {
+			return sink.ErrInvalid.Errorf("The topic %s has cleanup.policy=%s, so retention would delete the sync's checkpoint. "+
+				"Set it to compact.", records.name, settings[cleanupPolicy]).At("kafka")
+		}
+	}
+	return s.fence(ctx, probeRole)
+}
+
+func (s *Sink) checkRights(ctx context.Context, t *topic, b blueprint) error {
+	const untold = math.MinInt32
+	for _, needed := range []kmsg.ACLOperation{kmsg.ACLOperationRead, kmsg.ACLOperationWrite, kmsg.ACLOperationDescribeConfigs} {
+		if t.rights != untold && t.rights != 0 && t.rights&(1<<needed) == 0 {
+			return denied(s.topic, fmt.Sprintf("%s on the topic %s", needed, t.name))
+		}
+	}
+	if t.exists() {
+		return nil
+	}
+	replies, err := s.admin().ValidateCreateTopics(ctx, b.partitions, -1, b.configs, b.name)
+	return cmp.Or(err, b.refusal(replies[b.name]))
+}

@@ -61,7 +61,7 @@ test-race: ## Run the concurrent packages under the race detector, which needs c
 	$(RACE_TEST) -run 'Commit|Fold|Doubt' ./internal/catalog/lake
 
 test-tools:
-	@for set in terraform python opensearch opensearch2 trino seaweedfs postgresql pgbouncer moto hive hive4 spark flink iceberg iceberg19 azurite gcs temporal kafka; do scripts/tools.sh $$set >/dev/null || exit; done
+	@for set in terraform python opensearch opensearch2 trino seaweedfs postgresql pgbouncer moto hive hive4 spark flink iceberg iceberg19 azurite gcs temporal kafka flink-kafka; do scripts/tools.sh $$set >/dev/null || exit; done
 
 test-sqlite: ## Run unit and acceptance tests on SQLite; takes PACKAGES
 	$(GO_TEST) $(PACKAGES)

@@ -30,7 +30,11 @@ case $name in
   flink) packages=("openjdk=21" maven)
     artifacts=(org.apache.flink:flink-{clients,table-api-java-bridge,table-runtime,table-planner-loader,connector-files}:2.1.1
       "org.apache.iceberg:iceberg-flink-runtime-2.1:$iceberg" org.apache.hadoop:hadoop-client-runtime:3.4.2 "$sqlite") ;;
-  kafka) packages=("openjdk=21" maven) artifacts=(org.apache.kafka:{kafka_2.13,connect-json}:4.1.2 org.slf4j:slf4j-simple:2.0.17) ;;
+  kafka) packages=("openjdk=21" maven) artifacts=(org.apache.kafka:{kafka_2.13,connect-json}:4.1.2 org.slf4j:slf4j-simple:1.7.36) ;;
+  spark-kafka) packages=("openjdk=21" maven) artifacts=(org.apache.spark:spark-sql-kafka-0-10_2.13:4.1.1) ;;
+  flink-kafka) packages=("openjdk=21" maven)
+    artifacts=(org.apache.flink:flink-{clients,table-api-java-bridge,table-runtime,table-planner-loader,connector-base,json}:2.1.1
+      org.apache.flink:flink-connector-kafka:5.0.0-2.1) ;;
   azurite) packages=("nodejs=22") npm_package=azurite@3.35.0 ;;
   gcs) packages=(github.com/fsouza/fake-gcs-server@v1.56.1) ;;
   lint) packages=("golangci-lint=2.12" "ruff=0.16" "shellcheck=0.11" "actionlint=1.7") programs=(golangci-lint ruff shellcheck actionlint) ;;

@@ -167,8 +167,7 @@ func keylessInCompacted(topic string) error {
 func (s *Sink) Drop(ctx context.Context) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.abort(s.open.Load(), errAborted)
-	s.closeIdle()
+	s.abort(s.open.Load())
 	h, t, err := s.look(ctx)
 	switch {
 	case err != nil || !h.claim.covers(t):

@@ -22,14 +22,13 @@ import (
 // patience is how long a request waits for a leader or a broker to come back.
 const patience = 30 * time.Second
 
-// cluster is one Kafka cluster. Its syncs share a client for all but their transactions.
+// cluster is one Kafka cluster. Its syncs share a client.
 type cluster struct {
 	config config
 
-	once    sync.Once
-	options []kgo.Opt
-	shared  *kgo.Client
-	err     error
+	once   sync.Once
+	shared *kgo.Client
+	err    error
 	// timeout is the place in transactionTimeouts of the longest that the cluster may take.
 	timeout atomic.Int32
 	// made has the time at which this process made a topic, by its name. Not every broker knows of it at once.
@@ -38,9 +37,10 @@ type cluster struct {
 
 func (c *cluster) client() (*kgo.Client, error) {
 	c.once.Do(func() {
-		c.options, c.err = c.config.options()
+		var options []kgo.Opt
+		options, c.err = c.config.options()
 		if c.err == nil {
-			c.shared, c.err = kgo.NewClient(c.options...)
+			c.shared, c.err = kgo.NewClient(options...)
 		}
 	})
 	return c.shared, c.err
@@ -52,7 +52,7 @@ func (c *cluster) admin() *kadm.Client { return kadm.NewClient(c.shared) }
 // retry repeats work for as long as its error is a passing one, up to some time.
 func retry(ctx context.Context, limit time.Duration, work func() error) error {
 	started := time.Now()
-	for wait := 10 * time.Millisecond; ; wait = min(2*wait, time.Second) {
+	for wait := 2 * time.Millisecond; ; wait = min(2*wait, time.Second) {
 		err := work()
 		if !isPassing(err) || time.Since(started) > limit || pause.For(ctx, wait) != nil {
 			return err
@@ -95,6 +95,19 @@ func (c *cluster) describe(ctx context.Context, name string) (t *topic, err erro
 		return err
 	})
 	return t, cmp.Or(unreachable, err)
+}
+
+// refresh learns where the leaders have moved.
+func (t *topic) refresh(ctx context.Context) error {
+	now, err := t.describe(ctx, t.name)
+	if err != nil {
+		return err
+	}
+	if now.uuid != t.uuid || len(now.leaders) < len(t.leaders) {
+		return errTopicGone
+	}
+	t.leaders = now.leaders
+	return nil
 }
 
 func (c *cluster) topicOf(name string, reply *kmsg.MetadataResponse) (*topic, error) {

@@ -10,7 +10,6 @@ import (
 	"os"
 	"strconv"
 	"strings"
-	"time"
 
 	awsconfig "github.com/aws/aws-sdk-go-v2/config"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -44,7 +43,7 @@ func (c config) options() ([]kgo.Opt, error) {
 	}
 	options := []kgo.Opt{
 		kgo.SeedBrokers(brokers...), kgo.ClientID("terraform-provider-iceberg"), kgo.DisableClientMetrics(),
-		kgo.DialTimeout(httpclient.ConnectTimeout), kgo.RetryTimeout(2 * httpclient.ConnectTimeout), kgo.MetadataMinAge(100 * time.Millisecond),
+		kgo.DialTimeout(httpclient.ConnectTimeout), kgo.RetryTimeout(2 * httpclient.ConnectTimeout), explicitTransactions(),
 	}
 	encryption, err := c.tls()
 	if err != nil {

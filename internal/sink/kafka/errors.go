@@ -34,7 +34,8 @@ func isDenial(err error) bool {
 // isPassing reports whether an error is one that a broker's restart or a move of a leader gives.
 func isPassing(err error) bool {
 	_, network := errors.AsType[*net.OpError](err)
-	return kerr.IsRetriable(err) || kgo.IsRetryableBrokerErr(err) || network
+	return kerr.IsRetriable(err) || kgo.IsRetryableBrokerErr(err) || network ||
+		errors.Is(err, io.EOF) || errors.Is(err, kerr.ConcurrentTransactions)
 }
 
 // explain turns an error of work on a topic into a fault that holds no secret.

@@ -88,9 +88,6 @@ func (e keyedByID) AppendKey(dst []byte, row int) []byte {
 	return append(quoted[:len(dst)], render.Unquote(quoted[len(dst):])...)
 }
 
-// batchOverhead is the most that a batch of one message adds to its key and value.
-const batchOverhead = 100
-
 func (f *format) encode(chunk *changelog.Chunk, limit int) (*messages, error) {
 	var events boundChunk
 	if f.debezium != nil {
@@ -101,13 +98,12 @@ func (f *format) encode(chunk *changelog.Chunk, limit int) (*messages, error) {
 	m, place, keyed := newMessages(), f.place(), len(chunk.Shape.Key) > 0
 	for _, event := range chunk.Events {
 		e, row := extent{start: len(m.text)}, int(event.Row)
-		var partition int32
 		if keyed {
 			m.text = events.AppendKey(m.text, row)
-			partition = place(m.text[e.start:])
+			e.partition = place(m.text[e.start:])
 		} else { // the delete of a row must follow its insert
 			m.text = events.AppendRow(m.text, row)
-			partition, m.text = place(m.text[e.start:]), m.text[:e.start]
+			e.partition, m.text = place(m.text[e.start:]), m.text[:e.start]
 		}
 		e.middle = len(m.text)
 		m.text = events.AppendValue(m.text, event)
@@ -119,16 +115,16 @@ func (f *format) encode(chunk *changelog.Chunk, limit int) (*messages, error) {
 			}
 			return nil, f.tooLarge(chunk.Stamp, id, events.AppendRow(nil, row), e.end-e.start, limit)
 		}
-		f.add(m, event.Op, partition, e)
+		f.add(m, event.Op, e)
 	}
-	return m.seal(), nil
+	return m, nil
 }
 
 // add follows Debezium's deletes with a tombstone, so that compaction removes their keys.
-func (f *format) add(m *messages, op changelog.Op, partition int32, e extent) {
-	m.add(f.topicName, partition, e)
+func (f *format) add(m *messages, op changelog.Op, e extent) {
+	m.add(e)
 	if op == changelog.Delete && f.debezium != nil && e.middle > e.start {
-		m.add(f.topicName, partition, extent{e.start, e.middle, e.middle})
+		m.add(extent{e.partition, e.start, e.middle, e.middle})
 	}
 }
 
@@ -140,7 +136,7 @@ func (f *format) retractions(stamp changelog.Stamp, limit int) func(*messages, s
 		if held.Keyed {
 			id, _ = json.Marshal(held.ID) // any string can be
 		}
-		e := extent{start: len(m.text), middle: len(m.text) + len(from.key)}
+		e := extent{partition: from.partition, start: len(m.text), middle: len(m.text) + len(from.key)}
 		m.text = append(m.text, from.key...)
 		if f.debezium != nil {
 			m.text = appendDelete(m.text, id, held.Row, from.schema)
@@ -152,7 +148,7 @@ func (f *format) retractions(stamp changelog.Stamp, limit int) func(*messages, s
 		if e.end-e.start+batchOverhead > limit {
 			return f.tooLarge(stamp, id, held.Row, e.end-e.start, limit)
 		}
-		f.add(m, changelog.Delete, from.partition, e)
+		f.add(m, changelog.Delete, e)
 		return nil
 	}
 }

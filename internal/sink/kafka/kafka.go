@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/lakeform/terraform-provider-iceberg/internal/sink"
 )
@@ -34,9 +33,6 @@ type Sink struct {
 	written sink.Revision
 	// madeID is that of the topic that it made last.
 	madeID string
-	// idle are the producers that have no transaction, by role. closer closes them after a while.
-	idle   map[string]*producer
-	closer *time.Timer
 	// open is the transaction that has events.
 	open atomic.Pointer[transaction]
 	// hasty means that a transaction of the present batch has timed out.
@@ -66,7 +62,7 @@ func (s *Sink) Commit(ctx context.Context, target sink.Target, commit sink.Commi
 		revision, err = s.store(ctx, commit.Record(nil), commit.At, nil)
 	}
 	if err == nil && commit.Discard {
-		s.abort(s.open.Load(), errAborted)
+		s.abort(s.open.Load())
 	}
 	if err == nil && commit.Complete {
 		s.hasty.Store(false)
@@ -83,54 +79,17 @@ func (s *Sink) commitEvents(ctx context.Context, commit sink.Commit) (sink.Revis
 	if t == nil || !t.consistsOf(commit.Receipts) {
 		return "", s.lost(ctx, nil, errAborted)
 	}
+	if err := t.events.refresh(ctx); err != nil { // brokers take messages by a topic's name alone
+		s.abort(t)
+		return "", s.lost(ctx, t, err)
+	}
 	s.open.Store(nil)
-	defer t.end(errAborted)
+	defer t.cancel(errAborted)
 	revision, err := s.seal(ctx, t.producer, h, commit.Record(nil))
 	if errors.Is(err, errAborted) {
 		err = s.lost(ctx, t, err)
 	}
 	return revision, err
-}
-
-// take returns a producer of a role, with a transaction begun. The caller holds mu.
-func (s *Sink) take(ctx context.Context, role string, limit int32) (p *producer, err error) {
-	p = s.idle[role]
-	delete(s.idle, role)
-	if p != nil && p.limit == limit && p.BeginTransaction() == nil {
-		return p, nil
-	}
-	p.abandon()
-	p, err = s.newProducer(ctx, role, limit)
-	if err != nil {
-		return nil, err
-	}
-	if err := p.BeginTransaction(); err != nil {
-		p.Close()
-		return nil, err
-	}
-	return p, nil
-}
-
-// rest keeps a producer for the next transaction, but not until its id expires. The caller holds mu.
-func (s *Sink) rest(p *producer) {
-	const longestRest = time.Minute
-	if s.idle == nil {
-		s.idle = map[string]*producer{}
-		s.closer = time.AfterFunc(longestRest, func() {
-			s.mu.Lock()
-			defer s.mu.Unlock()
-			s.closeIdle()
-		})
-	}
-	s.idle[p.role] = p
-	s.closer.Reset(longestRest)
-}
-
-func (s *Sink) closeIdle() {
-	for _, p := range s.idle {
-		p.Close()
-	}
-	clear(s.idle)
 }
 
 func (s *Sink) warn(format string, args ...any) {

@@ -14,7 +14,7 @@ import (
 )
 
 var (
-	errTopicGone = errors.New("it was deleted meanwhile")
+	errTopicGone = errors.New("the topic was deleted meanwhile")
 	errMalformed = errors.New("the broker's reply is not about it")
 	decompressor = kgo.DefaultDecompressor()
 )
@@ -30,14 +30,9 @@ func (p partition) ask(ctx context.Context, request func(leader *kgo.Broker) err
 	var err error
 	err = retry(ctx, patience, func() error {
 		if err != nil {
-			now, err := p.describe(ctx, p.name)
-			if err != nil {
+			if err := p.refresh(ctx); err != nil {
 				return err
 			}
-			if !now.exists() || now.uuid != p.uuid {
-				return errTopicGone
-			}
-			p.leaders = now.leaders
 		}
 		err = request(p.shared.Broker(int(p.leaders[p.number])))
 		return err

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/lakeform/terraform-provider-iceberg/internal/sink"
@@ -29,7 +30,7 @@ func (s *Sink) checkCluster(ctx context.Context, records, events *topic, options
 				"Set it to compact.", records.name, settings[cleanupPolicy]).At("kafka")
 		}
 	}
-	return s.fence(ctx, probeRole)
+	return s.checkTransactions(ctx)
 }
 
 func (s *Sink) checkRights(ctx context.Context, t *topic, b blueprint) error {
@@ -44,4 +45,15 @@ func (s *Sink) checkRights(ctx context.Context, t *topic, b blueprint) error {
 	}
 	replies, err := s.admin().ValidateCreateTopics(ctx, b.partitions, -1, b.configs, b.name)
 	return cmp.Or(err, b.refusal(replies[b.name]))
+}
+
+// checkTransactions begins one that stays empty.
+func (s *Sink) checkTransactions(ctx context.Context) error {
+	_, err := s.begin(ctx, probeRole)
+	if isAny(err, kerr.CoordinatorNotAvailable, kerr.InvalidTransactionTimeout, kerr.UnsupportedVersion, kerr.UnsupportedForMessageFormat) {
+		return sink.ErrConfig.Errorf("Kafka at %s can't run transactions, which the sync needs to write each event once: %v "+
+			"With fewer than three brokers, set transaction.state.log.replication.factor and transaction.state.log.min.isr "+
+			"to no more than there are. Otherwise check that enough of them are up.", s.config.get("brokers"), err).At("kafka")
+	}
+	return err
 }

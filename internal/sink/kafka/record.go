@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/lakeform/terraform-provider-iceberg/internal/base/pause"
 	"github.com/lakeform/terraform-provider-iceberg/internal/sink"
@@ -147,9 +149,6 @@ func (s *Sink) expect(ctx context.Context, at sink.Revision) (head, error) {
 	if err == nil && h.revision != at {
 		err = sink.ErrConflict
 	}
-	if err == nil && at != s.written {
-		s.closeIdle() // whoever wrote that revision may have fenced them
-	}
 	return h, err
 }
 
@@ -164,7 +163,7 @@ func (s *Sink) store(ctx context.Context, record []byte, at sink.Revision, recla
 		if err != nil {
 			return "", err
 		}
-		p, err := s.take(ctx, recordRole, defaultLimit)
+		p, err := s.begin(ctx, recordRole)
 		if err != nil {
 			return "", err
 		}
@@ -178,43 +177,36 @@ func (s *Sink) store(ctx context.Context, record []byte, at sink.Revision, recla
 	}
 }
 
-// seal adds the record that follows a head to a producer's transaction, and ends that. The producer is idle or closed afterwards.
+// seal adds the record that follows a head to a producer's transaction, and ends that.
 func (s *Sink) seal(ctx context.Context, p *producer, h head, record []byte) (sink.Revision, error) {
-	ctx, cancel := context.WithTimeout(ctx, 2*patience)
-	defer cancel()
-	message := &kgo.Record{Topic: h.log.name, Key: []byte(recordKey), Value: record}
+	message := kmsg.Record{Key: []byte(recordKey), Value: record}
 	if h.claim != nil {
 		text, _ := json.Marshal(h.claim) // plain values
-		message.Headers = []kgo.RecordHeader{{Key: claimHeader, Value: text}}
+		message.Headers = []kmsg.Header{{Key: claimHeader, Value: text}}
 	}
-	// Only Close ends a wait for a broker that has been sent the message.
-	keep := context.AfterFunc(ctx, p.Close)
-	err := p.ProduceSync(ctx, message).FirstErr()
-	if err != nil && !isDenial(err) && ctx.Err() == nil {
+	b := batchOf(message)
+	b.compress()
+	err := p.send(ctx, h.log.topic, []*batch{b})
+	switch {
+	case isDenial(err) || ctx.Err() != nil:
+		err = cmp.Or(err, ctx.Err())
+	case err != nil:
 		err = fmt.Errorf("%w: %w", errAborted, err)
-	}
-	if err == nil && message.Offset != h.end {
-		err = s.checkFirst(ctx, p, h, message.Offset)
+	case b.offset < 0:
+		err = errAborted
+	case b.offset != h.end:
+		err = s.checkFirst(ctx, p, h, b.offset)
 	}
 	if err != nil {
-		if keep() {
-			p.abandon()
+		p.abandon()
+		return "", err
+	}
+	if failure := p.end(ctx, true); failure != nil {
+		if err := s.checkCommitted(ctx, p.role, h.log, b.offset, failure); err != nil {
+			return "", err
 		}
-		return "", err
 	}
-	err = p.EndTransaction(ctx, kgo.TryCommit)
-	if open := keep(); open && err == nil {
-		s.rest(p)
-	} else if open {
-		p.Close()
-	}
-	if err != nil {
-		err = s.checkCommitted(ctx, p.role, h.log, message.Offset, err)
-	}
-	if err != nil {
-		return "", err
-	}
-	s.written = h.log.revision(message.Offset)
+	s.written = h.log.revision(b.offset)
 	return s.written, nil
 }
 
@@ -256,8 +248,7 @@ func (s *Sink) settle(ctx context.Context, p partition, before int64, role strin
 	if err != nil || settled {
 		return err
 	}
-	s.closeIdle()
-	if err := s.fence(ctx, role); err != nil {
+	if _, err := s.begin(ctx, role); err != nil {
 		return err
 	}
 	settled, err = p.settles(ctx, before, patience)

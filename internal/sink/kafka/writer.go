@@ -13,10 +13,11 @@ import (
 type writer struct {
 	*Sink
 	*format
-	ctx   context.Context //nolint:containedctx // a writer lives until it ends
-	fence int64
+	ctx    context.Context //nolint:containedctx // a writer lives until it ends
+	fence  int64
+	events *topic
 	// limit is the topic's most bytes in a batch of messages.
-	limit     int32
+	limit     int
 	compacted bool
 
 	// current has the chunks that are not flushed yet. It is nil if there are none.
@@ -34,7 +35,7 @@ func (s *Sink) Writer(ctx context.Context, target sink.Target) (sink.Writer, err
 }
 
 func (s *Sink) writer(ctx context.Context, target sink.Target) (*writer, error) {
-	const lowestLimit, highestLimit = 512, 64 << 20 // what the client takes
+	const usualLimit, highestLimit = 1 << 20, 90 << 20 // brokers take no larger request by default
 	t, claimed, err := s.claimed(ctx)
 	var settings map[string]string
 	if err == nil {
@@ -45,7 +46,7 @@ func (s *Sink) writer(ctx context.Context, target sink.Target) (*writer, error) 
 	}
 	limit, err := strconv.Atoi(settings[messageLimit])
 	if err != nil {
-		limit = defaultLimit
+		limit = usualLimit
 	}
 	if len(t.leaders) > claimed.partitions() {
 		s.warn("The topic %s now has %d partitions. The sync keeps to the first %d, so that each key's events stay in order.",
@@ -53,13 +54,13 @@ func (s *Sink) writer(ctx context.Context, target sink.Target) (*writer, error) 
 	}
 	return &writer{
 		Sink: s, format: newFormat(target.Layout, s.topic, claimed.partitions()), ctx: ctx, fence: target.Fence,
-		limit: int32(min(max(limit, lowestLimit), highestLimit)), compacted: strings.Contains(settings[cleanupPolicy], "compact"),
+		limit: min(limit, highestLimit), events: t, compacted: strings.Contains(settings[cleanupPolicy], "compact"),
 	}, nil
 }
 
 // Encode implements sink.Writer.
 func (w *writer) Encode(chunk *changelog.Chunk) func() error {
-	m, refusal := w.encode(chunk, int(w.limit))
+	m, refusal := w.encode(chunk, w.limit)
 	return func() error { return w.deliver(m, refusal) }
 }
 
@@ -71,17 +72,18 @@ func (w *writer) deliver(m *messages, refusal error) (err error) {
 		w.drop(w.open.Load())
 		return refusal
 	}
-	if len(m.records) == 0 {
+	defer m.free()
+	if len(m.extents) == 0 {
 		return nil
 	}
 	if w.current == nil {
-		w.current, err = w.join(w.ctx, w.fence, w.limit)
+		w.current, err = w.join(w.ctx, w.fence, w.events)
 		if err != nil {
 			return w.explain(w.ctx, err, w.topic)
 		}
 	}
 	w.chunks++
-	if err := w.current.send(m.records, m.free); err != nil {
+	if err := w.current.take(m, w.limit); err != nil {
 		return w.lost(w.ctx, w.current, err)
 	}
 	return nil
@@ -107,7 +109,7 @@ func (w *writer) drop(t *transaction) {
 	if t != nil && t.fence == w.fence {
 		w.mu.Lock()
 		defer w.mu.Unlock()
-		w.abort(t, errAborted)
+		w.abort(t)
 	}
 }
 
@@ -121,7 +123,7 @@ func (s *Sink) Retract(
 		return nil, err
 	}
 	defer w.Close()
-	retract, m := w.retractions(stamp, int(w.limit)), newMessages()
+	retract, m := w.retractions(stamp, w.limit), newMessages()
 	err = each(func(held sink.Held) error {
 		from, err := s.parseRef(held.Ref)
 		if err != nil {
@@ -130,12 +132,12 @@ func (s *Sink) Retract(
 		if refusal := retract(m, held, from); refusal != nil || len(m.text) >= bytesPerChunk {
 			full := m
 			m = newMessages()
-			return w.deliver(full.seal(), refusal)
+			return w.deliver(full, refusal)
 		}
 		return nil
 	})
 	if err == nil {
-		err = w.deliver(m.seal(), nil)
+		err = w.deliver(m, nil)
 	}
 	if err != nil {
 		return nil, err

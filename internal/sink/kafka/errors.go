@@ -63,7 +63,7 @@ func (c *cluster) explain(ctx context.Context, err error, topic string) error {
 	case untrusted:
 		return sink.ErrConfig.Errorf("Kafka at %s is not trusted: %s. Give its authority in kafka.ca_cert_file (KAFKA_CA_CERT_FILE).",
 			brokers, cause)
-	case notTLS || hungUp || errors.Is(err, io.EOF):
+	case notTLS || hungUp || strings.Contains(cause, "tls") || errors.Is(err, io.EOF):
 		return sink.ErrUnavailable.Errorf("Kafka at %s hung up: %s. Check that kafka.tls and kafka.sasl_mechanism are those of its listener.",
 			brokers, cause)
 	default:

@@ -31,6 +31,8 @@ type simulation struct {
 	lake     *testbed.Lake
 	syncs    *testbed.Workspace
 	database *testbed.Database
+	kafka    *testbed.Kafka
+	topic    string
 	random   *rand.Rand
 	log      []string
 
@@ -76,13 +78,15 @@ func newSimulation(t *testing.T, seed int) *simulation {
 		[]string{"", "PARTITIONED BY (bucket(2, id))"}[seed/2%2], 2+seed%2))
 	s.sparkInserts("main")
 	s.restartAudit()
-	s.syncs = s.lake.Workspace()
-	s.syncs.Env = append(s.syncs.Env, "POSTGRESQL_URL="+s.database.URL)
+	s.kafka = testbed.StartKafka(t)
+	s.syncs, s.topic = s.lake.Workspace(), s.kafka.Topic()
+	s.syncs.Env = append(s.syncs.Env, "POSTGRESQL_URL="+s.database.URL, "KAFKA_BROKERS="+s.kafka.Brokers)
 	// A checkpoint's tag is a second ref, and would keep old Iceberg Java from its more dangerous way.
 	shared := fmt.Sprintf(`table = "s.t"; identifier_columns = ["id"]; on_expired_checkpoint = "resync"; retain_checkpoint = %t; `,
 		seed%3 == 2)
 	s.syncs.Apply(block("changelog_sync", "files", shared+`file = { path = "out" }`) +
-		block("changelog_sync", "database", shared+`postgresql = { table = "app.t" }`))
+		block("changelog_sync", "database", shared+`postgresql = { table = "app.t" }`) +
+		block("changelog_sync", "topic", shared+fmt.Sprintf(`kafka = { topic = %q, format = "debezium" }`, s.topic)))
 	s.check()
 	return s
 }
@@ -137,9 +141,9 @@ func (s *simulation) check() {
 	got := s.lake.SparkRows(`SELECT ref, id, int(regexp_extract(s, ':([0-9]+)')) serial FROM (` + strings.Join(queries, " UNION ALL ") + ")")
 	wantSameRefValue(s.T, "the rows of the refs", append([]string{}, got...), want)
 
-	s.syncs.Worker("sync", "file:"+s.syncs.Dir+"/out", "postgresql:app.t").Exits(0)
+	s.syncs.Worker("sync", "file:"+s.syncs.Dir+"/out", "postgresql:app.t", "kafka:"+s.topic).Exits(0)
 	for name, rows := range map[string]testbed.Rows{
-		"files": testbed.ReplayFiles(s.T, s.syncs.Dir+"/out"), "database": s.database.Rows("app.t"),
+		"files": testbed.ReplayFiles(s.T, s.syncs.Dir+"/out"), "database": s.database.Rows("app.t"), "topic": s.kafka.Replay(s.topic, false),
 	} {
 		serials := map[int]int{}
 		for key, row := range rows {

@@ -16,9 +16,10 @@ import (
 type syncBed struct {
 	*testbed.Workspace
 	t *testing.T
-	// search and database are nil for the file sink.
+	// search, database and kafka are nil for the file sink.
 	search    *testbed.Search
 	database  *testbed.Database
+	kafka     *testbed.Kafka
 	index, id string
 }
 
@@ -65,6 +66,10 @@ func onEverySink(t *testing.T, test func(t *testing.T, b *syncBed)) {
 		t.Parallel()
 		test(t, newPooledBed(t, testbed.NewLake(t)))
 	})
+	t.Run("Kafka", func(t *testing.T) {
+		t.Parallel()
+		test(t, newKafkaBed(t, testbed.NewLocalLake(t), testbed.StartKafka(t)))
+	})
 	t.Run("s3", func(t *testing.T) {
 		t.Parallel()
 		test(t, newStoreBed(t, testbed.NewS3Lake(t)))
@@ -102,6 +107,8 @@ func (b *syncBed) hcl(extra string) string {
 		sink = fmt.Sprintf("opensearch = { index = %q }", b.index)
 	case b.database != nil:
 		sink = `postgresql = { table = "app.orders" }`
+	case b.kafka != nil:
+		sink = fmt.Sprintf(`kafka = { topic = %q, format = "debezium", partitions = 3 }`, b.topic())
 	case b.inStore():
 		sink = fmt.Sprintf("file = { path = %q }", strings.TrimPrefix(b.id, "file:"))
 	}
@@ -122,6 +129,8 @@ func (b *syncBed) rows() testbed.Rows {
 		return b.search.Documents(b.index)
 	case b.database != nil:
 		return b.database.Rows("app.orders")
+	case b.kafka != nil:
+		return b.kafka.Replay(b.topic(), true)
 	case b.inStore():
 		b.Python(fmt.Sprintf(`
 			import os, pyarrow.fs

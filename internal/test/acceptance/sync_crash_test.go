@@ -63,10 +63,13 @@ func (b *syncBed) underWrites(trouble func()) {
 
 func (b *syncBed) record() func() record.Record {
 	settings := map[string]sink.Settings{}
-	if b.search != nil {
+	switch {
+	case b.search != nil:
 		settings["opensearch"] = sink.Settings{"url": {b.search.URL}}
-	} else if b.database != nil {
+	case b.database != nil:
 		settings["postgresql"] = sink.Settings{"url": {b.database.URL}}
+	case b.kafka != nil:
+		settings["kafka"] = sink.Settings{"brokers": {b.kafka.Brokers}}
 	}
 	id, err := registry.Parse(b.id)
 	testbed.Must(b.t, err)

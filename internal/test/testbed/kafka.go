@@ -23,6 +23,8 @@ type Kafka struct {
 	SASL, MutualTLS string
 	// CertFile is the broker's certificate and authority. With KeyFile, it also signs in as User:CN=kafka.
 	CertFile, KeyFile string
+	// Relay is before another listener like Brokers. Only a test's own broker has one.
+	Relay *Relay
 
 	t    testing.TB
 	dir  string
@@ -42,7 +44,7 @@ var (
 func StartKafka(t testing.TB) *Kafka {
 	t.Helper()
 	brokers := kafkaServer.get(t, func() string {
-		sharedKafka = *startKafka(t, true)
+		sharedKafka = *startKafka(t, true, false)
 		return sharedKafka.Brokers
 	})
 	k := sharedKafka
@@ -53,7 +55,7 @@ func StartKafka(t testing.TB) *Kafka {
 // StartOwnKafka starts a broker for the length of the test, with more lines of server.properties.
 func StartOwnKafka(t testing.TB, settings ...string) *Kafka {
 	t.Helper()
-	k := startKafka(t, true, settings...)
+	k := startKafka(t, true, true, settings...)
 	t.Cleanup(k.Kill)
 	return k
 }
@@ -61,12 +63,12 @@ func StartOwnKafka(t testing.TB, settings ...string) *Kafka {
 // StartFullSpeedKafka is StartOwnKafka for benchmarks. It starts more slowly.
 func StartFullSpeedKafka(t testing.TB) *Kafka {
 	t.Helper()
-	k := startKafka(t, false)
+	k := startKafka(t, false, false)
 	t.Cleanup(k.Kill)
 	return k
 }
 
-func startKafka(t testing.TB, quick bool, settings ...string) *Kafka {
+func startKafka(t testing.TB, quick, relayed bool, settings ...string) *Kafka {
 	t.Helper()
 	address := func() string { return fmt.Sprint("127.0.0.1:", FreePort(t)) }
 	tools := Tools(t, "kafka")
@@ -83,10 +85,17 @@ func startKafka(t testing.TB, quick bool, settings ...string) *Kafka {
 
 	const modules = "org.apache.kafka.common.security."
 	controller := address()
+	listeners := fmt.Sprintf("PLAINTEXT://%s,SASL_SSL://%s,SSL://%s,CONTROLLER://%s", k.Brokers, k.SASL, k.MutualTLS, controller)
+	advertised := listeners
+	if relayed {
+		behind := "//" + address()
+		k.Relay = NewRelay(t, behind)
+		listeners, advertised = listeners+",RELAYED:"+behind, advertised+",RELAYED:"+k.Relay.URL
+	}
 	WriteFile(t, filepath.Join(k.dir, "server.properties"), strings.Join(append([]string{
 		"process.roles=broker,controller", "node.id=1", "controller.quorum.voters=1@" + controller, "log.dirs=" + k.dir + "/data",
-		fmt.Sprintf("listeners=PLAINTEXT://%s,SASL_SSL://%s,SSL://%s,CONTROLLER://%s", k.Brokers, k.SASL, k.MutualTLS, controller),
-		"listener.security.protocol.map=PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL,SSL:SSL,CONTROLLER:PLAINTEXT",
+		"listeners=" + listeners, "advertised.listeners=" + advertised,
+		"listener.security.protocol.map=PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL,SSL:SSL,CONTROLLER:PLAINTEXT,RELAYED:PLAINTEXT",
 		"controller.listener.names=CONTROLLER", "auto.create.topics.enable=false", "num.partitions=2",
 		"offsets.topic.replication.factor=1", "offsets.topic.num.partitions=1", "transaction.state.log.num.partitions=2",
 		"transaction.state.log.replication.factor=1", "transaction.state.log.min.isr=1",

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"reflect"
 	"testing"
+
+	"github.com/twmb/franz-go/pkg/kgo"
 )
 
 // DebeziumEvent is a value in Debezium's format.
@@ -33,11 +35,17 @@ func ParseDebezium(t testing.TB, value []byte) DebeziumEvent {
 	return event.DebeziumEvent
 }
 
-// Replay applies a topic's messages by their keys, in either format, and returns the rows by the column id.
-// A key whose events are out of order or in two partitions fails the test. With strict, so does an event that
-// is repeated or out of place, one whose old row is not the last that was sent, and a delete with no tombstone.
+// Replay is ReplayMessages for a whole topic.
 func (k *Kafka) Replay(topic string, strict bool) Rows {
 	k.t.Helper()
+	return ReplayMessages(k.t, k.Messages(topic), strict)
+}
+
+// ReplayMessages applies messages by their keys, in either format, and returns the rows by the column id.
+// A key whose events are out of order or in two partitions fails the test. With strict, so does an event that
+// is repeated or out of place, one whose old row is not the last that was sent, and a delete with no tombstone.
+func ReplayMessages(t testing.TB, messages []*kgo.Record, strict bool) Rows {
+	t.Helper()
 	type entry struct {
 		row       map[string]any
 		version   int64
@@ -45,26 +53,26 @@ func (k *Kafka) Replay(topic string, strict bool) Rows {
 		buried    bool
 	}
 	byKey := map[string]entry{}
-	for _, message := range k.Messages(topic) {
+	for _, message := range messages {
 		key := string(message.Key)
 		last, seen := byKey[key]
 		next := entry{version: last.version, partition: message.Partition, buried: true}
 		fits := !last.buried
-		if message.Value != nil {
-			event := k.asDebezium(message.Value)
+		if len(message.Value) > 0 {
+			event := asDebezium(t, message.Value)
 			next.row, next.version, next.buried = event.After, event.Source.Version, event.Op != "d"
 			fits = (last.buried || !seen) && (last.row == nil) == (event.Op == "c" || event.Op == "r" || event.Op == "insert") &&
 				(len(event.Op) > 1 || reflect.DeepEqual(event.Before, last.row))
 		}
 		if strict && !fits || seen && (next.version < last.version || next.partition != last.partition) {
-			k.t.Fatalf("%s: %s in partition %d can't follow %+v", key, message.Value, message.Partition, last)
+			t.Fatalf("%s: %s in partition %d can't follow %+v", key, message.Value, message.Partition, last)
 		}
 		byKey[key] = next
 	}
 	rows := Rows{}
 	for key, last := range byKey {
 		if strict && !last.buried {
-			k.t.Fatalf("%s has no tombstone", key)
+			t.Fatalf("%s has no tombstone", key)
 		}
 		if last.row != nil {
 			rows[fmt.Sprintf("%.0f", last.row["id"])] = last.row
@@ -74,11 +82,11 @@ func (k *Kafka) Replay(topic string, strict bool) Rows {
 }
 
 // asDebezium takes either format. An event of the other keeps the name of its operation.
-func (k *Kafka) asDebezium(value []byte) DebeziumEvent {
-	event := ParseDebezium(k.t, value)
+func asDebezium(t testing.TB, value []byte) DebeziumEvent {
+	event := ParseDebezium(t, value)
 	if len(event.Op) > 1 {
 		var plain FileEvent
-		Must(k.t, json.Unmarshal(value, &plain))
+		Must(t, json.Unmarshal(value, &plain))
 		event.Source.Version = plain.Version
 		if plain.Op != "delete" {
 			event.After, _ = plain.Row.(map[string]any)

@@ -1,0 +1,3 @@
+package kafka
+
+func (s *Sink) InTransaction() bool { return s.open.Load() != nil }

@@ -114,8 +114,8 @@ func (w *worker) Wants(id string, r record.Record) bool {
 func (w *worker) listSome(ctx context.Context) ([]string, error) {
 	ids, err := w.list(ctx)
 	if len(ids) == 0 && err == nil {
-		err = sink.ErrNoSync.Errorf("--all found none. It looks in the servers whose addresses are set, such as OPENSEARCH_URL and " +
-			"POSTGRESQL_URL, and under each --files. With --namespace, it keeps to the tables there.")
+		err = sink.ErrNoSync.Errorf("--all found none. It looks in the servers whose addresses are set, such as OPENSEARCH_URL, " +
+			"POSTGRESQL_URL and KAFKA_BROKERS, and under each --files. With --namespace, it keeps to the tables there.")
 	}
 	return ids, err
 }

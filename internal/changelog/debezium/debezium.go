@@ -110,10 +110,13 @@ func (e *Events) AppendKey(dst []byte, row int) []byte {
 	return shut(e.keyRows.AppendRow(open(dst, e.keySchema), row), e.keySchema)
 }
 
-// AppendValue appends one event, with no line end.
+// Opening is the text that every value starts with. A schema makes it far longer than most rows.
+func (e *Encoder) Opening() []byte { return open(nil, e.valueSchema) }
+
+// AppendValue appends one event after its Opening, with no line end.
 func (e *Events) AppendValue(dst []byte, event changelog.Event) []byte {
 	row := int(event.Row)
-	dst = append(open(dst, e.valueSchema), `{"before":`...)
+	dst = append(dst, `{"before":`...)
 	switch {
 	case event.Op == changelog.Delete:
 		dst = append(e.AppendRow(dst, row), `,"after":null`...)

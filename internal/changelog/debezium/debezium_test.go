@@ -102,14 +102,14 @@ func TestJavaConnectReadsEveryType(t *testing.T) {
 		s := shapetest.Bind(t, "v: "+c.typ, shape.Spec{})
 		events := debezium.NewEncoderWithSchemas(s, "topic").Bind(chunkOf(s, row{c.value}, row{nil}))
 		for i := range int32(2) {
-			lines = append(events.AppendValue(lines, changelog.Event{Row: i}), '\n')
+			lines = append(events.AppendValue(append(lines, events.Opening()...), changelog.Event{Row: i}), '\n')
 		}
 		kind, _, _ := strings.Cut(c.read, " ")
 		want = append(want, c.read, kind+" null")
 	}
 	s := shapetest.Bind(t, "v: date", shape.Spec{Key: []string{"v"}, Fields: []shape.Field{{Source: "v", Cast: shape.CastString}}})
 	events := debezium.NewEncoderWithSchemas(s, "topic").Bind(chunkOf(s, row{1}))
-	lines = events.AppendKey(append(events.AppendValue(lines, changelog.Event{}), '\n'), 0)
+	lines = events.AppendKey(append(events.AppendValue(append(lines, events.Opening()...), changelog.Event{}), '\n'), 0)
 	want = append(want, "STRING 1970-01-02", "INT32 1970-01-02")
 
 	var problems bytes.Buffer

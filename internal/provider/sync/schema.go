@@ -36,7 +36,7 @@ const (
 )
 
 const idDescription = "The kind of sink and its address: " +
-	"`opensearch:orders`, `postgresql:public.orders`, `file:/data/orders` or `file:s3://feeds/orders`."
+	"`opensearch:orders`, `postgresql:public.orders`, `kafka:orders`, `file:/data/orders` or `file:s3://feeds/orders`."
 
 const syncOrderDescription = " If this configuration manages the table, refer to its resource, " +
 	"and list any `iceberg_column` that the sync needs in `depends_on`: only then is the sync planned and run after them."
@@ -55,7 +55,7 @@ func syncSchema() schema.Schema {
 			tfkit.ParsedBy("a duration", quantity.ParseDuration))
 	}
 	s := schema.Schema{
-		MarkdownDescription: "Keeps an OpenSearch index, a PostgreSQL table or a folder of events equal to a branch of a table. " +
+		MarkdownDescription: "Keeps an OpenSearch index, a PostgreSQL table, a Kafka topic or a folder of events equal to a branch of a table. " +
 			"An apply catches the sink up; " +
 			"the same binary, run as `terraform-provider-iceberg sync ID --follow`, does so continuously. " +
 			"The definition and checkpoint live in the sink.",

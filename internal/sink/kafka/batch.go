@@ -46,13 +46,18 @@ func lengthOf(part []byte) int {
 }
 
 // add appends a message with no header. It is kmsg.Record's AppendTo, less what makes that slow.
-func (b *batch) add(key, value []byte) {
+func (b *batch) add(key, opening, value []byte) {
 	const fixed = 3 // its attributes, its time from the batch's, and its count of headers
 	keyLength, valueLength := lengthOf(key), lengthOf(value)
-	size := fixed + varintBytes(int(b.count)) + varintBytes(keyLength) + len(key) + varintBytes(valueLength) + len(value)
+	if valueLength < 0 {
+		opening = nil
+	}
+	valueLength += len(opening)
+	size := fixed + varintBytes(int(b.count)) + varintBytes(keyLength) + len(key) + varintBytes(valueLength) + len(opening) + len(value)
 	text := append(binary.AppendVarint(b.messages, int64(size)), 0, 0)
 	text = append(binary.AppendVarint(binary.AppendVarint(text, int64(b.count)), int64(keyLength)), key...)
-	b.messages = append(append(binary.AppendVarint(text, int64(valueLength)), value...), 0)
+	text = append(binary.AppendVarint(text, int64(valueLength)), opening...)
+	b.messages = append(append(text, value...), 0)
 	b.count++
 }
 

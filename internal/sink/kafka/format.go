@@ -42,6 +42,7 @@ func (*Sink) RebuildReason(old, next sink.Layout) string { return sink.LogRebuil
 type format struct {
 	events   *render.Encoder
 	debezium *debezium.Encoder
+	opening  []byte
 	placer
 }
 
@@ -50,6 +51,7 @@ func newFormat(layout sink.Layout, topic string, partitions int) *format {
 	switch {
 	case layout.Schemas():
 		f.debezium = debezium.NewEncoderWithSchemas(layout.Shape, topic)
+		f.opening = f.debezium.Opening()
 	case layout.Debezium():
 		f.debezium = debezium.NewEncoder(layout.Shape)
 	default:
@@ -96,6 +98,7 @@ func (f *format) encode(chunk *changelog.Chunk, limit int) (*messages, error) {
 		events = keyedByID{eventjson.Bind(f.events, chunk)}
 	}
 	m, place, keyed := newMessages(), f.place(), len(chunk.Shape.Key) > 0
+	m.opening = f.opening
 	for _, event := range chunk.Events {
 		e, row := extent{start: len(m.text)}, int(event.Row)
 		if keyed {
@@ -108,12 +111,12 @@ func (f *format) encode(chunk *changelog.Chunk, limit int) (*messages, error) {
 		e.middle = len(m.text)
 		m.text = events.AppendValue(m.text, event)
 		e.end = len(m.text)
-		if e.end-e.start+batchOverhead > limit {
+		if m.size(e)+batchOverhead > limit {
 			var id []byte
 			if keyed {
 				id = events.AppendID(nil, row)
 			}
-			return nil, f.tooLarge(chunk.Stamp, id, events.AppendRow(nil, row), e.end-e.start, limit)
+			return nil, f.tooLarge(chunk.Stamp, id, events.AppendRow(nil, row), m.size(e), limit)
 		}
 		f.add(m, event.Op, e)
 	}
@@ -145,8 +148,8 @@ func (f *format) retractions(stamp changelog.Stamp, limit int) func(*messages, s
 			m.text = m.text[:len(m.text)-len("\n")]
 		}
 		e.end = len(m.text)
-		if e.end-e.start+batchOverhead > limit {
-			return f.tooLarge(stamp, id, held.Row, e.end-e.start, limit)
+		if m.size(e)+batchOverhead > limit {
+			return f.tooLarge(stamp, id, held.Row, m.size(e), limit)
 		}
 		f.add(m, changelog.Delete, e)
 		return nil

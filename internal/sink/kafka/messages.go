@@ -6,6 +6,8 @@ import "sync"
 type messages struct {
 	text    []byte
 	extents []extent
+	// opening stands before each value that is not null.
+	opening []byte
 	// keyless means that some have no key.
 	keyless bool
 }
@@ -20,11 +22,14 @@ var messagePool = sync.Pool{New: func() any { return new(messages) }}
 
 func newMessages() *messages {
 	m := messagePool.Get().(*messages)
-	m.text, m.extents, m.keyless = m.text[:0], m.extents[:0], false
+	*m = messages{text: m.text[:0], extents: m.extents[:0]}
 	return m
 }
 
 func (m *messages) free() { messagePool.Put(m) }
+
+// size is the bytes of a message's key and value, at most.
+func (m *messages) size(e extent) int { return e.end - e.start + len(m.opening) }
 
 func (m *messages) add(e extent) {
 	m.extents, m.keyless = append(m.extents, e), m.keyless || e.start == e.middle

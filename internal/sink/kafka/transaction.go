@@ -112,7 +112,7 @@ func (t *transaction) take(m *messages, limit int) error {
 	t.chunks.Add(1)
 	for _, e := range m.extents {
 		b := t.filling[e.partition]
-		if t.size >= roundBytes || b != nil && len(b.messages)+e.end-e.start+batchOverhead > limit {
+		if t.size >= roundBytes || b != nil && len(b.messages)+m.size(e)+batchOverhead > limit {
 			t.dispatch()
 			b = nil
 		}
@@ -120,8 +120,8 @@ func (t *transaction) take(m *messages, limit int) error {
 			b = newBatch(e.partition)
 			t.filling[e.partition] = b
 		}
-		b.add(m.text[e.start:e.middle], m.text[e.middle:e.end])
-		t.size += e.end - e.start
+		b.add(m.text[e.start:e.middle], m.opening, m.text[e.middle:e.end])
+		t.size += m.size(e)
 	}
 	return context.Cause(t.life)
 }

@@ -96,14 +96,6 @@ func TestExamplesOfSinks(t *testing.T) {
 		w.Apply(read("postgresql")).Says("CREATE TABLE")
 		member(database.Rows("app.orders"), "mv").MustEqual(t, want(w))
 	})
-	t.Run("kafka", func(t *testing.T) {
-		t.Parallel()
-		w, kafka := exampleWorkspace(t, testbed.NewLake(t)), testbed.StartKafka(t)
-		topic := kafka.Topic()
-		w.Env = append(w.Env, "KAFKA_BROKERS="+kafka.Brokers)
-		w.Apply(strings.Replace(read("kafka"), `"orders"`, `"`+topic+`"`, 1))
-		member(kafka.Replay(topic, true), "mv").MustEqual(t, want(w))
-	})
 	t.Run("files", func(t *testing.T) {
 		t.Parallel()
 		w := exampleWorkspace(t, testbed.NewS3Lake(t))

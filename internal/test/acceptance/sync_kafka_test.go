@@ -4,6 +4,9 @@ import (
 	"bytes"
 	"fmt"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -172,4 +175,35 @@ func TestFlinkReadsSparksRandomHistoryFromKafka(t *testing.T) {
 	wantSameRefValue(t, "rows", lines(string(output)),
 		lines(b.Spark(fmt.Sprintf("for row in spark.sql(%q).collect(): print(row[0])", "SELECT "+fmt.Sprintf(text, "tags[1]")+" FROM s.t"))))
 	wantSyncValue(t, "there are rows", len(output) > 0, true)
+}
+
+func TestKafkasGuideLeadsToAnUpdate(t *testing.T) {
+	t.Parallel()
+	read := func(path string) string {
+		text, err := os.ReadFile(filepath.Join(testbed.Root(), path))
+		testbed.Must(t, err)
+		return string(text)
+	}
+	quoted := func(language string) string {
+		return regexp.MustCompile("(?s)```" + language + "\n(.*?)```").FindStringSubmatch(read("templates/guides/kafka.md.tmpl"))[1]
+	}
+	w, kafka := testbed.NewLocalLake(t).Workspace(), testbed.StartKafka(t)
+	w.Env = slices.DeleteFunc(w.Env, func(variable string) bool { return strings.HasPrefix(variable, "ICEBERG_") })
+	hcl := strings.Replace(quoted("terraform"), "localhost:9092", kafka.Brokers, 1)
+	w.Apply(hcl)
+	hcl += read("examples/sinks/kafka/main.tf")
+	w.Apply(hcl)
+	for _, status := range []string{`"new"`, `"paid"`} {
+		python := w.Command(filepath.Join(testbed.Tools(t, "python"), "bin", "python"), "-c", strings.Replace(quoted("python"), `"new"`, status, 1))
+		if output, err := python.CombinedOutput(); err != nil {
+			t.Fatalf("%v\n%s", err, output)
+		}
+		w.Apply(hcl)
+	}
+	var consumed strings.Builder
+	for _, message := range kafka.Messages("orders") {
+		fmt.Fprintf(&consumed, "%s\n", message.Value)
+	}
+	varying := regexp.MustCompile(`"source":\{.*?\}|"ts_ms":\d+`)
+	wantSyncValue(t, "messages", varying.ReplaceAllString(consumed.String(), ""), varying.ReplaceAllString(quoted("json"), ""))
 }

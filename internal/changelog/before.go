@@ -58,7 +58,11 @@ func (r *reader) oldRows(ctx context.Context, verdicts []diff.Verdict, memory in
 		}
 		return nil
 	})
-	return store, err
+	if err != nil {
+		store.Close()
+		return nil, err
+	}
+	return store, nil
 }
 
 // AttachBefore gives each of a chunk's updates its old row. keyOf takes the place of an event in Events.

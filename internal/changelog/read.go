@@ -209,10 +209,10 @@ func (r *reader) step(ctx context.Context, turn int, memory int64, yield func(fo
 		return err
 	}
 	old, err := r.oldRows(ctx, verdicts, memory)
-	defer old.Close()
 	if err != nil {
 		return err
 	}
+	defer old.Close()
 	if old != nil {
 		memory /= 2
 	}

@@ -148,8 +148,8 @@ func (s *Sink) Assess(ctx context.Context, target sink.Target) (a sink.Assessmen
 		partitions = h.claim.partitions()
 	}
 	if wanted := int(s.blueprint(target.Options).partitions); wanted > 0 && wanted != partitions {
-		return a, sink.ErrInvalid.Errorf("The keys of the topic %s are spread over %d partitions, not %d, and would lose their order if they moved. "+
-			"Set partitions = %[2]d, or choose another topic.", s.topic, partitions, wanted).At("kafka")
+		return a, sink.ErrInvalid.Errorf("The keys of the topic %s are spread over %d partitions, not %d, "+
+			"and would lose their order if they moved. Set partitions = %[2]d, or choose another topic.", s.topic, partitions, wanted).At("kafka")
 	}
 	settings, err := t.settings(ctx)
 	if err == nil && !target.Keyed() && strings.Contains(settings[cleanupPolicy], "compact") {

@@ -117,7 +117,8 @@ func (c *cluster) topicOf(name string, reply *kmsg.MetadataResponse) (*topic, er
 	described := reply.Topics[0]
 	t := &topic{cluster: c, name: name, uuid: described.TopicID, rights: described.AuthorizedOperations}
 	err := kerr.ErrorForCode(described.ErrorCode)
-	if made, known := c.made.Load(name); errors.Is(err, kerr.UnknownTopicOrPartition) && (!known || time.Since(made.(time.Time)) > 5*time.Second) {
+	made, known := c.made.Load(name)
+	if young := known && time.Since(made.(time.Time)) < 5*time.Second; errors.Is(err, kerr.UnknownTopicOrPartition) && !young {
 		return t, nil
 	}
 	t.leaders = make([]int32, len(described.Partitions))

@@ -74,6 +74,7 @@ func (c *cluster) explain(ctx context.Context, err error, topic string) error {
 
 func denied(topic, cause string) error {
 	return sink.ErrConfig.Errorf("Kafka denied access: %s. Allow this user Read, Write and DescribeConfigs on the topics %s and %s, "+
-		"Create on those that don't exist, and Write on the transactional ids that start with %s. force_destroy also needs Delete on both topics.",
+		"Create on those that don't exist, and Write on the transactional ids that start with %s. "+
+		"force_destroy also needs Delete on both topics.",
 		cause, topic, recordPrefix+topic, transactionalID(topic, "")).At("kafka")
 }

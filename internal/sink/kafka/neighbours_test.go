@@ -141,7 +141,8 @@ func TestTheRecordOutlivesCompaction(t *testing.T) {
 	revision, err = b.Sink.Store(t.Context(), []byte("last"), revision)
 	testbed.Must(t, err)
 	_, err = b.Admin().AlterTopicConfigs(t.Context(), []kadm.AlterConfig{
-		{Name: "segment.ms", Value: new("1")}, {Name: "min.compaction.lag.ms", Value: new("0")}, {Name: "min.cleanable.dirty.ratio", Value: new("0")},
+		{Name: "segment.ms", Value: new("1")}, {Name: "min.compaction.lag.ms", Value: new("0")},
+		{Name: "min.cleanable.dirty.ratio", Value: new("0")},
 	}, records)
 	testbed.Must(t, err)
 	loser := b.Client(kgo.TransactionalID(records + ".record"))

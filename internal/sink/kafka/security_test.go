@@ -55,7 +55,8 @@ func (b bed) grant(user string, rights ...right) {
 // scramUser makes a user, and returns the settings that sign in as it.
 func (b bed) scramUser(mechanism kadm.ScramMechanism) map[string]string {
 	user, admin := b.Topic(), b.Admin()
-	_, err := admin.AlterUserSCRAMs(b.T.Context(), nil, []kadm.UpsertSCRAM{{User: user, Mechanism: mechanism, Iterations: 4096, Password: password}})
+	_, err := admin.AlterUserSCRAMs(b.T.Context(), nil,
+		[]kadm.UpsertSCRAM{{User: user, Mechanism: mechanism, Iterations: 4096, Password: password}})
 	testbed.Must(b.T, err)
 	settings := map[string]string{
 		"brokers": b.SASL, "ca_cert_file": b.CertFile, "sasl_mechanism": mechanism.String(), "username": user, "password": password,
@@ -152,6 +153,7 @@ func TestWrongSettingsSayWhatToChangeAndShowNoSecret(t *testing.T) {
 	t.Parallel()
 	b := newBed(t, testbed.StartKafka(t), nil)
 	good := b.scramUser(kadm.ScramSha512)
+	tokens := tokenServer(t)
 	const wrong = "wrong-secret-9"
 	for _, c := range []struct {
 		change map[string]string
@@ -160,7 +162,7 @@ func TestWrongSettingsSayWhatToChangeAndShowNoSecret(t *testing.T) {
 	}{
 		{map[string]string{"password": wrong}, sink.ErrConfig, "refused the login"},
 		{map[string]string{"password": wrong, "sasl_mechanism": "PLAIN"}, sink.ErrConfig, "refused the login"},
-		{map[string]string{"password": wrong, "sasl_mechanism": "OAUTHBEARER", "oauth_token_url": tokenServer(t)}, sink.ErrConfig, "gave no token"},
+		{map[string]string{"password": wrong, "sasl_mechanism": "OAUTHBEARER", "oauth_token_url": tokens}, sink.ErrConfig, "gave no token"},
 		{map[string]string{"sasl_mechanism": "OAUTHBEARER"}, sink.ErrConfig, "needs kafka.oauth_token_url"},
 		{map[string]string{"sasl_mechanism": "GSSAPI"}, sink.ErrConfig, "must be PLAIN"},
 		{map[string]string{"sasl_mechanism": ""}, sink.ErrConfig, "no kafka.sasl_mechanism"},

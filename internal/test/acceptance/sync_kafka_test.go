@@ -194,7 +194,8 @@ func TestKafkasGuideLeadsToAnUpdate(t *testing.T) {
 	hcl += read("examples/sinks/kafka/main.tf")
 	w.Apply(hcl)
 	for _, status := range []string{`"new"`, `"paid"`} {
-		python := w.Command(filepath.Join(testbed.Tools(t, "python"), "bin", "python"), "-c", strings.Replace(quoted("python"), `"new"`, status, 1))
+		script := strings.Replace(quoted("python"), `"new"`, status, 1)
+		python := w.Command(filepath.Join(testbed.Tools(t, "python"), "bin", "python"), "-c", script)
 		if output, err := python.CombinedOutput(); err != nil {
 			t.Fatalf("%v\n%s", err, output)
 		}

@@ -42,8 +42,8 @@ producer = {
 
 def work(topic):
     events = spark.sql("""SELECT string(id) key, to_json(named_struct('op', 'insert', 'id', string(id), 'version', 1,
-                          'change_ordinal', 0, 'snapshot_id', '4611686018427387904', 'row', struct(id, mv, items))) value
-                          FROM lake.s.t""")
+                          'change_ordinal', 0, 'snapshot_id', '4611686018427387904',
+                          'row', struct(id, mv, items))) value FROM lake.s.t""")
     events.write.format("kafka").options(topic=topic, **producer).save()
 
 

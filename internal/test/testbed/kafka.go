@@ -33,7 +33,10 @@ type Kafka struct {
 }
 
 // PlainUser and PlainPassword sign in with SASL PLAIN.
-const PlainUser, PlainPassword = "plain", "plain-secret-7"
+const (
+	PlainUser     = "plain"
+	PlainPassword = "plain-secret-7"
+)
 
 var (
 	kafkaServer = shared{variable: "ICEBERG_TEST_KAFKA"}

@@ -27,8 +27,10 @@ type Verdict struct {
 	Updates *roaring.Bitmap
 	// Repeated are the rows whose keys were found to have others too. It may be nil.
 	Repeated *roaring.Bitmap
+	// Replaced are the rows of an old span that updates take the place of. They are no events. It may be nil.
+	Replaced *roaring.Bitmap
 
-	dropped, updated scan.Positions
+	dropped, updated, replaced scan.Positions
 }
 
 // Outcome is the events of one step.
@@ -61,6 +63,7 @@ func (o *Outcome) settle() {
 			v.Rows.AndNot(dropped)
 		}
 		v.Updates, v.dropped, v.updated = v.updated.Set(), scan.Positions{}, scan.Positions{}
+		v.Replaced, v.replaced = v.replaced.Set(), scan.Positions{}
 	}
 }
 
@@ -135,6 +138,8 @@ func (o *Outcome) judge(group []record) {
 	}
 	if v := &o.Verdicts[winner.span()]; gone.count > 0 && come.count > 0 {
 		v.updated.Add(winner.position(), v.File)
+		old := &o.Verdicts[gone.last.span()]
+		old.replaced.Add(gone.last.position(), old.File)
 	}
 }
 

@@ -185,7 +185,7 @@ func TestKafkasGuideLeadsToAnUpdate(t *testing.T) {
 		return string(text)
 	}
 	quoted := func(language string) string {
-		return regexp.MustCompile("(?s)```" + language + "\n(.*?)```").FindStringSubmatch(read("templates/guides/kafka.md.tmpl"))[1]
+		return regexp.MustCompile("(?s)```" + language + "\n(.*?)```").FindStringSubmatch(read("templates/guides/sink-kafka.md.tmpl"))[1]
 	}
 	w, kafka := testbed.NewLocalLake(t).Workspace(), testbed.StartKafka(t)
 	w.Env = slices.DeleteFunc(w.Env, func(variable string) bool { return strings.HasPrefix(variable, "ICEBERG_") })

@@ -3,6 +3,7 @@
 package tablefile
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -20,6 +21,9 @@ import (
 	"github.com/lakeform/terraform-provider-iceberg/internal/format/manifestcopy"
 	"github.com/lakeform/terraform-provider-iceberg/internal/format/parquetfile"
 )
+
+// ErrRow is a row that the table's present schema does not allow.
+var ErrRow = errors.New("a row does not fit the schema")
 
 // Lineage is the columns in which a file of format version 3 keeps its rows' ids and ages. A null is inherited from the file.
 var Lineage = []iceberg.NestedField{
@@ -146,7 +150,7 @@ func (w *Writer) Write(columns []arrow.Array, rows []int32) error {
 	}
 	pages, err := w.encoder.Encode(rows, values)
 	if err != nil {
-		return err
+		return fmt.Errorf("%w: %w", ErrRow, err)
 	}
 	for i, field := range w.measured {
 		w.bounds[i].measure(field.Type, field.in(columns), rows)

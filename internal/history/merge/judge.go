@@ -124,7 +124,7 @@ func (p *pass) keysSuffice(ctx context.Context, target *table.Snapshot) (bool, e
 	if !p.Keyed() || len(p.steps) != 1 {
 		return false, nil
 	}
-	touched, err := p.touchesOwnKey(ctx, p.steps[0].From, target)
+	touched, err := p.touchesOwnKey(ctx, p.steps[0].base(), target)
 	return !touched, err
 }
 
@@ -162,7 +162,10 @@ func (p *pass) gather(ctx context.Context, target *table.Snapshot, byKeys bool) 
 		if len(p.contested()) == 0 {
 			continue
 		}
-		theirs, err := p.difference(ctx, step.From, target, keys.query(p.key))
+		theirs, err := p.difference(ctx, step.base(), target, keys.query(p.key))
+		if step.From == nil {
+			theirs.Old = slices.DeleteFunc(theirs.Old, func(s scan.Span) bool { return step.Paths[s.File.Path] })
+		}
 		if err == nil && !byKeys {
 			theirs.Old, err = p.narrow(ctx, theirs.Old, keys)
 		}

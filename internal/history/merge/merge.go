@@ -27,6 +27,14 @@ type Step struct {
 	Paths map[string]bool
 }
 
+// base is the state to compare the target with. In the place of an expired parent, that is the append less its own files.
+func (s Step) base() *table.Snapshot {
+	if s.From == nil && s.Paths != nil {
+		return s.To
+	}
+	return s.From
+}
+
 // Edit is what to do to the target.
 type Edit struct {
 	// Remove are rows of the target. Add are rows of the steps' states. A file comes twice only if the table lists it twice.
@@ -34,8 +42,6 @@ type Edit struct {
 	// TakenIDs are the row ids among Add that another row of the target may have afterwards.
 	TakenIDs *roaring64.Bitmap
 	Counts
-	// overlaps means that both sides changed some key.
-	overlaps bool
 }
 
 // Counts are the rows that an edit changes.
@@ -112,19 +118,16 @@ func New(tbl *table.Table, steps []Step, rules refs.Merge, options scan.Options)
 // Keyed reports whether the merge has a key.
 func (m *Merge) Keyed() bool { return len(m.keyed.Key) > 0 }
 
-// Overlaps reports whether the target has changed a key that the source changed too. If so, a replay of files gives other rows.
+// Overlaps reports whether both sides have written rows of one key, even equal ones. If so, a replay of files may give other rows.
 // The error may be a *Conflict.
 func (m *Merge) Overlaps(ctx context.Context, tbl *table.Table, target *table.Snapshot) (bool, error) {
-	if !m.Keyed() {
-		return false, nil
-	}
 	p := m.open(tbl)
 	defer p.files.Close()
-	err := p.checkPlanned(ctx, target)
+	err := p.checkPlanned(ctx)
 	if err == nil {
 		err = p.follow(ctx, target)
 	}
-	return m.edit != nil && m.edit.overlaps, err
+	return m.edit != nil, err
 }
 
 // Edit returns the rows to change. A compaction may have moved them since an earlier call: if so, call Forget.
@@ -132,7 +135,7 @@ func (m *Merge) Overlaps(ctx context.Context, tbl *table.Table, target *table.Sn
 func (m *Merge) Edit(ctx context.Context, tbl *table.Table, target *table.Snapshot) (*Edit, error) {
 	p := m.open(tbl)
 	defer p.files.Close()
-	err := p.checkPlanned(ctx, target)
+	err := p.checkPlanned(ctx)
 	if err == nil && m.edit == nil {
 		err = p.judge(ctx, target)
 	} else if err == nil {
@@ -145,9 +148,9 @@ func (m *Merge) Edit(ctx context.Context, tbl *table.Table, target *table.Snapsh
 func (m *Merge) Forget() { m.edit = nil }
 
 // checkPlanned first judges the head that the plan saw, to learn which of the source's rows it did not show.
-func (p *pass) checkPlanned(ctx context.Context, target *table.Snapshot) error {
+func (p *pass) checkPlanned(ctx context.Context) error {
 	planned := p.rules.Planned
-	if planned == nil || p.judged != nil || !p.Keyed() || *planned == refs.ID(target.SnapshotID) {
+	if planned == nil || p.judged != nil || !p.Keyed() {
 		return nil
 	}
 	seen := p.refs.Iceberg.SnapshotByID(int64(*planned))
@@ -170,7 +173,7 @@ func (p *pass) follow(ctx context.Context, target *table.Snapshot) error {
 	if p.judged == nil {
 		starts = nil
 		for _, step := range p.steps {
-			starts = append(starts, step.From)
+			starts = append(starts, step.base())
 		}
 	} else if p.refs.Iceberg.SnapshotByID(p.judged.SnapshotID) == nil {
 		return p.judge(ctx, target)

@@ -199,7 +199,7 @@ func (v *verdict) edit() *Edit {
 	v.replacedIDs.AndNot(v.freedIDs)
 	return &Edit{
 		Remove: v.removed.spans(v.sources), Add: v.added.spans(v.sources),
-		TakenIDs: roaring64.And(v.replacedIDs, v.addedIDs), Counts: v.Counts, overlaps: v.overlaps,
+		TakenIDs: roaring64.And(v.replacedIDs, v.addedIDs), Counts: v.Counts,
 	}
 }
 

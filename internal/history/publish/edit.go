@@ -41,7 +41,7 @@ func (s *stage) changeByRows(ctx context.Context, m *merging, onto refs.ID, comm
 	if err := s.arrangeRemovals(ctx, a, listed); err != nil {
 		return turnover{}, err
 	}
-	if err := s.arrangeAdditions(ctx, a, listed, commits, m.Keyed()); err != nil {
+	if err := s.arrangeAdditions(ctx, a, listed, commits); err != nil {
 		return turnover{}, err
 	}
 	if s.purpose == toPreview {
@@ -133,7 +133,7 @@ func (s *stage) liveRows(ctx context.Context, paths map[string]bool, listed map[
 // arrangeAdditions takes a file of the source as it is if all its rows are added. One of an older spec is written anew,
 // since the deletes and overwrites that engines make from now on would miss its partition.
 func (s *stage) arrangeAdditions(
-	ctx context.Context, a *arrangement, listed map[string][]*file, commits []*table.Snapshot, keyed bool,
+	ctx context.Context, a *arrangement, listed map[string][]*file, commits []*table.Snapshot,
 ) error {
 	changes, err := parallel.Map(ctx, commits, s.changeOf)
 	if err != nil {
@@ -148,10 +148,10 @@ func (s *stage) arrangeAdditions(
 	for _, rows := range a.Add {
 		f, isListed := added[rows.File.Path], len(listed[rows.File.Path]) > 0
 		switch {
-		case f != nil && isListed && !keyed: // an earlier replay may have expired without a trace
+		case f != nil && isListed: // an earlier replay may have expired without a trace
 			return ErrConflict.Errorf("The source adds %s, and the target in %s has that file already. Nothing was changed.\n\n"+
 				"Start the source branch again, and repeat the writes that the target lacks. "+refs.RestartAdvice, f.Path, s.refs.Name)
-		case f != nil && !isListed && rows.Count() == f.Rows && f.SpecID == s.table.Metadata().DefaultPartitionSpec() && a.TakenIDs.IsEmpty():
+		case f != nil && rows.Count() == f.Rows && f.SpecID == s.table.Metadata().DefaultPartitionSpec() && a.TakenIDs.IsEmpty():
 			a.Added = append(a.Added, f.addedAgain())
 			delete(added, f.Path)
 		default:

@@ -2,16 +2,20 @@ package publish
 
 import (
 	"context"
+	"errors"
+	"slices"
 
 	"github.com/apache/iceberg-go/table"
 
 	"github.com/lakeform/terraform-provider-iceberg/internal/base/dotted"
+	"github.com/lakeform/terraform-provider-iceberg/internal/catalog/commit"
 	"github.com/lakeform/terraform-provider-iceberg/internal/catalog/lake"
 	"github.com/lakeform/terraform-provider-iceberg/internal/rules/refs"
 )
 
 // Committer commits to one table.
 type Committer interface {
+	Load(context.Context, dotted.Name) (*table.Table, error)
 	Commit(context.Context, dotted.Name, lake.Decide) (*table.Table, error)
 }
 
@@ -41,6 +45,19 @@ func (j *Job) end(ctx context.Context, committed *table.Table) {
 	}
 }
 
+// abandon deletes all that was written, if no attempt has landed or still may.
+// refusal is the error of the last attempt's own checks, if they failed. A commit in doubt fails with another.
+func (j *Job) abandon(ctx context.Context, catalog Committer, failure, refusal error) {
+	sure := []error{refusal, commit.ErrContended, lake.ErrDenied, lake.ErrRefused}
+	if len(j.attempts) == 0 || !slices.ContainsFunc(sure, func(cause error) bool { return errors.Is(failure, cause) }) {
+		return
+	}
+	// A proxy that sends a commit twice gets a refusal for one that landed.
+	if now, err := catalog.Load(context.WithoutCancel(ctx), j.Table); err == nil && j.landedIn(now) == nil {
+		j.removeWritten(ctx, func(string) bool { return true })
+	}
+}
+
 // Commit returns the table after the job.
 func (j *Job) Commit(ctx context.Context, catalog Committer) (*table.Table, error) {
 	var refusal error
@@ -49,7 +66,7 @@ func (j *Job) Commit(ctx context.Context, catalog Committer) (*table.Table, erro
 		return change, refusal
 	})
 	if err != nil {
-		j.abandon(ctx, err, refusal)
+		j.abandon(ctx, catalog, err, refusal)
 		return nil, err
 	}
 	j.end(ctx, committed)
@@ -76,7 +93,7 @@ func CommitAll(ctx context.Context, l *lake.Lake, jobs []*Job, check func([]*tab
 	})
 	for i, job := range jobs {
 		if err != nil {
-			job.abandon(ctx, err, refusal)
+			job.abandon(ctx, l, err, refusal)
 		} else {
 			job.end(ctx, committed[i])
 		}

@@ -112,7 +112,8 @@ func (s *stage) merge(ctx context.Context, branch string, r *refs.Rebase) error 
 func (s *stage) replayIfSame(ctx context.Context, m *merging, branch string, r *refs.Rebase) error {
 	err := s.rebase(ctx, branch, r)
 	_, m.byRows = errors.AsType[*conflict](err)
-	if err == nil && !s.preferFiles {
+	// With no key, only an equality delete can reach a row that the target has changed, and meet no conflict of files.
+	if err == nil && !s.preferFiles && (m.Keyed() || s.deletesByKey) {
 		m.byRows, err = m.Overlaps(ctx, s.table, s.table.SnapshotByID(int64(r.Onto)))
 	}
 	if m.byRows {

@@ -194,19 +194,12 @@ func (m *rowModel) judge(err error, want []row, conflicts int) bool {
 		return false
 	case err != nil:
 		m.Fatalf("want %d conflicts, got: %v", conflicts, err)
-	case conflicts > 0 && !m.keyed && m.bothDeletedByKey():
-		return true
 	case conflicts > 0:
 		m.Fatalf("%d conflicts were missed", conflicts)
 	case !slices.Equal(m.Rows("main"), want):
 		m.Fatalf("main has the rows\n%v, want\n%v", m.Rows("main"), want)
 	}
 	return true
-}
-
-// bothDeletedByKey is for a replay of files, which lets an equality delete meet a row that is gone.
-func (m *rowModel) bothDeletedByKey() bool {
-	return slices.ContainsFunc(m.Live("main"), func(f *file) bool { return f.ContentType() == iceberg.EntryContentEqDeletes })
 }
 
 func (m *rowModel) checkPreview(rules refs.Merge, want []row) {

@@ -14,7 +14,6 @@ import (
 
 	"github.com/lakeform/terraform-provider-iceberg/internal/base/fault"
 	"github.com/lakeform/terraform-provider-iceberg/internal/base/parallel"
-	"github.com/lakeform/terraform-provider-iceberg/internal/catalog/commit"
 	"github.com/lakeform/terraform-provider-iceberg/internal/catalog/lake"
 	"github.com/lakeform/terraform-provider-iceberg/internal/history/merge"
 	"github.com/lakeform/terraform-provider-iceberg/internal/rules/refs"
@@ -83,25 +82,23 @@ func (w *Writer) stage(
 // Finish takes the table after the commit, and deletes the files of the attempts that lost a race.
 // It returns the head that the commit wrote, or refs.None if it wrote no snapshot.
 func (w *Writer) Finish(ctx context.Context, committed *table.Table) refs.ID {
-	at := slices.IndexFunc(w.attempts, func(s *stage) bool {
-		return slices.ContainsFunc(s.snapshots, func(snapshot *table.Snapshot) bool { return committed.SnapshotByID(snapshot.SnapshotID) != nil })
-	})
-	if at < 0 { // one may have landed and expired since, so its files stay
+	winner := w.landedIn(committed)
+	if winner == nil { // one may have landed and expired since, so its files stay
 		return refs.None
 	}
-	winner := w.attempts[at]
 	w.Counts = winner.counts
 	w.removeWritten(ctx, func(path string) bool { return !winner.uses[path] && winner.files.Staged[path] == nil })
 	return refs.ID(winner.head.SnapshotID)
 }
 
-// abandon deletes all that was written, if the failure shows that no attempt has landed or still may.
-// refusal is the error of the last attempt's own checks, if they failed. A commit in doubt fails with neither.
-func (w *Writer) abandon(ctx context.Context, failure, refusal error) {
-	sure := []error{refusal, commit.ErrContended, lake.ErrDenied, lake.ErrRefused}
-	if slices.ContainsFunc(sure, func(cause error) bool { return errors.Is(failure, cause) }) {
-		w.removeWritten(ctx, func(string) bool { return true })
+// landedIn returns the attempt whose snapshots a table has, if any.
+func (w *Writer) landedIn(tbl *table.Table) *stage {
+	for _, s := range w.attempts {
+		if slices.ContainsFunc(s.snapshots, func(snapshot *table.Snapshot) bool { return tbl.SnapshotByID(snapshot.SnapshotID) != nil }) {
+			return s
+		}
 	}
+	return nil
 }
 
 func (w *Writer) removeWritten(ctx context.Context, unused func(path string) bool) {

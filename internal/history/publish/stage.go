@@ -49,6 +49,8 @@ type stage struct {
 	// substituted holds the paths of both. They are no difference between the two branches.
 	substituted map[string]bool
 
+	// deletesByKey means that an equality delete was replayed.
+	deletesByKey bool
 	// counts is nil unless it goes by rows.
 	counts *merge.Counts
 	// uses holds the paths of the files that its snapshots add.
@@ -89,6 +91,7 @@ func (s *stage) replay(ctx context.Context, source *table.Snapshot, change turno
 	if err != nil {
 		return err
 	}
+	s.deletesByKey = s.deletesByKey || len(ofContent(change.Added, iceberg.EntryContentEqDeletes)) > 0
 	summary := &table.Summary{Operation: cmp.Or(operation(source), table.OpOverwrite), Properties: iceberg.Properties{}}
 	if source.Summary != nil {
 		maps.Copy(summary.Properties, source.Summary.Properties)

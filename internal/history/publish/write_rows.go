@@ -205,7 +205,10 @@ func (c *copier) write(ctx context.Context, part *tablefile.Part, columns []arro
 		out = &output{c.layout.NewWriter(to), path, to, part}
 		c.open[part.Partition] = out
 	}
-	if err := out.Write(columns, part.Rows); err != nil {
+	if err := out.Write(columns, part.Rows); errors.Is(err, tablefile.ErrRow) {
+		return ErrWrite.Errorf("Rows of %s must be written anew, and %w. Nothing was changed. Correct the row, or make the field optional.",
+			c.refs.Name, err)
+	} else if err != nil {
 		return fmt.Errorf("writing %s: %w", out.path, err)
 	}
 	if out.Bytes() < c.layout.TargetBytes {

@@ -47,6 +47,15 @@ func (m Merge) PlannedOn(head ID) *Merge {
 	return &m
 }
 
+// checkPlanned refuses a fast-forward of a branch that has gone back since its plan, which may have merged some rows away.
+func (t *Table) checkPlanned(branch Ref, merge *Merge) error {
+	if merge == nil || merge.Planned == nil || t.Contains(branch.Head, *merge.Planned) {
+		return nil
+	}
+	return ErrMoved.Errorf("%q of %s no longer has snapshot %s, which the plan saw. So this would publish other rows than the plan showed. "+
+		"Nothing was changed. Plan again.", branch.Name, t.Name, *merge.Planned)
+}
+
 // Diverged sets what the request does with a branch that has diverged from its target.
 func (r Request) Diverged(when WhenDiverged, merge Merge) Request {
 	r.Rebase, r.Merge = when == RebaseDiverged || when == MergeDiverged, nil
@@ -83,7 +92,7 @@ func (t *Table) MergeSummaries(commits []*table.Snapshot) (summaries []iceberg.P
 	last := summaries[len(summaries)-1]
 	last[mergeOfKey], last[replayOfKey] = idList(merged), idList(replayed)
 	t.MarkReplay(last, commits[len(commits)-1])
-	if undone := t.undoneBy(commits); len(undone) > 0 {
+	if _, undone := t.standing(commits, func(*table.Snapshot) bool { return false }); len(undone) > 0 {
 		last[revertOfKey] = idList(slices.Sorted(maps.Keys(undone)))
 	}
 	return summaries

@@ -49,7 +49,7 @@ func (t *Table) advance(branch Ref, to ID, r Request, d *Decision) (ID, error) {
 	d.Published, d.Dropped = Measure(rebase.Replayed...), Measure(rebase.Dropped...)
 	switch {
 	case forward:
-		return to, nil
+		return to, t.checkPlanned(branch, r.Merge)
 	case len(rebase.Replayed) > 0:
 		d.Rebase, rebase.Merge = rebase, r.Merge
 		return Pending, nil

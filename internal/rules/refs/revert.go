@@ -30,13 +30,12 @@ func (t *Table) Revert(branch Ref, ids []ID, merge Merge) (Decision, error) {
 			return Decision{}, err
 		}
 	}
-	r, undone := &Revert{Merge: merge}, t.undoneBy(history)
-	var origins []ID
-	for _, commit := range history {
-		compacts := commit.Summary != nil && commit.Summary.Operation == table.OpReplace
-		if slices.Contains(ids, ID(commit.SnapshotID)) && !compacts && !undone[g.origin(commit)] {
-			r.Commits, origins = append(r.Commits, commit), append(origins, g.origin(commit))
-		}
+	r, origins := &Revert{Merge: merge}, []ID{}
+	r.Commits, _ = t.standing(history, func(commit *table.Snapshot) bool {
+		return slices.Contains(ids, ID(commit.SnapshotID)) && (commit.Summary == nil || commit.Summary.Operation != table.OpReplace)
+	})
+	for _, commit := range r.Commits {
+		origins = append(origins, g.origins(commit)...)
 	}
 	after := branch
 	if len(r.Commits) == 0 {
@@ -64,18 +63,23 @@ func (t *Table) checkRevertible(branch Ref, history []*table.Snapshot, id ID) er
 		id, branch.Name, t.Name)
 }
 
-// undoneBy finds the commits that the reverts in a history, oldest first, have undone. A revert that is itself undone does not count.
-func (t *Table) undoneBy(history []*table.Snapshot) map[ID]bool {
-	undone := map[ID]bool{}
+// standing returns the chosen commits of a history, oldest first, that no revert in it has undone, and all that one has.
+// A revert does not count if it is itself undone, or chosen.
+func (t *Table) standing(history []*table.Snapshot, chosen func(*table.Snapshot) bool) (commits []*table.Snapshot, undone map[ID]bool) {
+	undone = map[ID]bool{}
 	for _, commit := range slices.Backward(history) {
-		if undone[t.graph().origin(commit)] {
-			continue
-		}
-		for _, id := range idsIn(summaryOf(commit)[revertOfKey]) {
-			undone[id] = true
+		switch {
+		case !slices.ContainsFunc(t.graph().origins(commit), func(id ID) bool { return !undone[id] }):
+		case chosen(commit):
+			commits = append(commits, commit)
+		default:
+			for _, id := range idsIn(summaryOf(commit)[revertOfKey]) {
+				undone[id] = true
+			}
 		}
 	}
-	return undone
+	slices.Reverse(commits)
+	return commits, undone
 }
 
 // IsFirst reports whether a snapshot was written on the empty table.

@@ -12,15 +12,16 @@ import (
 
 const asciiZeros = '0' * eachByte
 
-// eightDigits spreads n < 1e8 over a word, a digit in each byte and the first digit
-// lowest. It divides every lane at once, by multiplying.
-func eightDigits(n uint64) uint64 {
-	lanes := n/1e4 | n%1e4<<32
-	high := lanes * 10486 >> 20 & 0x0000007f_0000007f
-	lanes = high | (lanes-high*100)<<16
-	high = lanes * 103 >> 10 & 0x000f_000f_000f_000f
-	return high | (lanes-high*10)<<8
-}
+// fourDigits spreads each n < 1e4 over a half word, a digit in each byte and the first digit lowest.
+var fourDigits = func() (all [1e4]uint32) {
+	for n := range uint32(len(all)) {
+		all[n] = n/1000 | n/100%10<<8 | n/10%10<<16 | n%10<<24
+	}
+	return all
+}()
+
+// eightDigits is fourDigits for n < 1e8.
+func eightDigits(n uint64) uint64 { return uint64(fourDigits[n/1e4]) | uint64(fourDigits[n%1e4])<<32 }
 
 // appendWord appends the first size bytes of word.
 func appendWord(dst []byte, word uint64, size int) []byte {
@@ -32,18 +33,20 @@ func appendPadded(dst []byte, n uint64, width int) []byte {
 	return appendWord(dst, (eightDigits(n)|asciiZeros)>>(8*(8-width)&63), width)
 }
 
+// appendUint has no branch on the length of a small number, which the processor could not predict.
 func appendUint(dst []byte, n uint64) []byte {
-	switch {
-	case n < 10:
-		return append(dst, '0'+byte(n))
-	case n < 100:
-		return append(dst, '0'+byte(n/10), '0'+byte(n%10))
-	case n >= 1e8:
+	if n >= 1e8 {
 		return appendWord(appendUint(dst, n/1e8), eightDigits(n%1e8)|asciiZeros, 8)
 	}
+	word, size := shortUint(n)
+	return appendWord(dst, word, size)
+}
+
+// shortUint is the text of n < 1e8.
+func shortUint(n uint64) (word uint64, size int) {
 	digits := eightDigits(n)
-	zeros := bits.TrailingZeros64(digits) >> 3
-	return appendWord(dst, (digits|asciiZeros)>>(8*zeros&63), 8-zeros)
+	zeros := bits.TrailingZeros64(digits|1<<56) >> 3
+	return (digits | asciiZeros) >> (8 * zeros & 63), 8 - zeros
 }
 
 // AppendInt appends n in decimal.
@@ -84,7 +87,7 @@ func appendTenThousandths(dst []byte, n uint64, negative bool) []byte {
 	if negative {
 		dst = append(dst, '-')
 	}
-	fraction := eightDigits(n%1e4) >> 32
+	fraction := uint64(fourDigits[n%1e4])
 	digits := (bits.Len64(fraction|1) + 7) >> 3
 	return appendWord(appendUint(dst, n/1e4), (fraction|asciiZeros)<<8|'.', 1+digits)
 }

@@ -29,8 +29,31 @@ func civil(days int64) (year int64, month, day uint64) {
 	return year, month, day
 }
 
+// From 1901 to 2099, the calendar repeats every four years.
+const cycleDays, firstCycleYear, firstCycleDay, cycles = 4*365 + 1, 1901, -25202, 49
+
+// cycle has the text -01-31 of each day of a cycle, and above that its year in the cycle.
+var cycle = func() (all [cycleDays]uint64) {
+	for i := range all {
+		year, month, day := civil(firstCycleDay + int64(i))
+		digits := uint64(fourDigits[month*100+day]) | asciiZeros
+		all[i] = '-' | digits&0xffff<<8 | '-'<<24 | digits>>16&0xffff<<32 | uint64(year-firstCycleYear)<<56
+	}
+	return all
+}()
+
 // AppendDate appends days since 1970 as 2026-01-31, without quotes.
 func AppendDate(dst []byte, days int64) []byte {
+	since := uint64(days - firstCycleDay)
+	if since >= cycles*cycleDays {
+		return appendDistantDate(dst, days)
+	}
+	text := cycle[since%cycleDays]
+	year := uint64(fourDigits[firstCycleYear+since/cycleDays*4+text>>56] | asciiZeros>>32)
+	return append(appendWord(dst, year|text<<32, 8), byte(text>>32), byte(text>>40))
+}
+
+func appendDistantDate(dst []byte, days int64) []byte {
 	signedYear, month, day := civil(days)
 	year := uint64(max(signedYear, -signedYear))
 	// ISO 8601 gives a sign to the years that four digits can't hold.

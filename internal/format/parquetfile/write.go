@@ -1,10 +1,16 @@
 package parquetfile
 
 import (
+	"cmp"
+	"context"
 	"io"
+	"runtime"
 
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/lakeform/terraform-provider-iceberg/internal/base/parallel"
+	"github.com/lakeform/terraform-provider-iceberg/internal/base/pool"
 )
 
 const magic = "PAR1"
@@ -38,7 +44,7 @@ func (w *Writer) Add(pages Pages) error {
 		w.group = append(w.group, pages)
 	}
 	for _, page := range pages.leaves {
-		w.groupBytes += page.expanded
+		w.groupBytes += int64(len(page.content))
 	}
 	if w.groupBytes >= rowGroupBytes {
 		w.writeGroup()
@@ -76,22 +82,21 @@ func (w *Writer) writeGroup() {
 	for _, pages := range w.group {
 		group.NumRows += pages.rows
 	}
-	for i, leaf := range w.encoder.leaves {
-		column := format.ColumnMetaData{
-			Type: leaf.physical, PathInSchema: leaf.path, DataPageOffset: w.written,
-			Codec: format.Snappy, Encoding: []format.Encoding{format.Plain, format.RLE},
+	cores := parallel.Quota{Bytes: 1 << 20, Tasks: runtime.GOMAXPROCS(0), Window: len(w.encoder.leaves)}
+	err := parallel.Ordered(context.Background(), len(w.encoder.leaves), cores, w.packColumn, func(column packedColumn) error {
+		column.DataPageOffset += w.written
+		if column.indexed {
+			column.DictionaryPageOffset = w.written
 		}
-		for _, pages := range w.group {
-			page := pages.leaves[i]
-			w.write(page.stored)
-			column.NumValues += page.values
-			column.Statistics.NullCount += page.nulls
-			column.TotalUncompressedSize += page.expanded
+		for _, page := range column.pages {
+			w.write(page)
+			pool.Give(page)
 		}
-		column.TotalCompressedSize = w.written - column.DataPageOffset
-		group.Columns = append(group.Columns, format.ColumnChunk{MetaData: column})
-	}
-	group.TotalByteSize, group.TotalCompressedSize = w.groupBytes, w.written-group.FileOffset
+		group.Columns = append(group.Columns, format.ColumnChunk{MetaData: column.ColumnMetaData})
+		group.TotalByteSize += column.TotalUncompressedSize
+		return nil
+	})
+	w.err, group.TotalCompressedSize = cmp.Or(w.err, err), w.written-group.FileOffset
 	w.footer.RowGroups, w.footer.NumRows = append(w.footer.RowGroups, group), w.footer.NumRows+group.NumRows
 	w.group, w.groupBytes = nil, 0
 }

@@ -7,16 +7,14 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/iceberg-go"
-	"github.com/klauspost/compress/s2"
 	"github.com/parquet-go/parquet-go/encoding/rle"
-	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
 
+	"github.com/lakeform/terraform-provider-iceberg/internal/base/pool"
 	"github.com/lakeform/terraform-provider-iceberg/internal/format/columnar"
 )
 
-// Encoder turns rows of one schema into compressed pages. That is most of the work
-// of writing, so many goroutines may call Encode at once, and feed one Writer.
+// Encoder turns rows of one schema into pages. Many goroutines may call Encode at once, and feed one Writer.
 type Encoder struct {
 	fields   []iceberg.NestedField
 	elements []format.SchemaElement
@@ -46,23 +44,25 @@ type Column struct {
 	Fields []Column
 }
 
-// Pages are some encoded rows, as one page for each leaf. They share no memory with the arrays.
+// Pages are some rows, as one page for each leaf. They share no memory with the arrays, and can be added to one Writer once.
 type Pages struct {
-	leaves []encodedPage
+	leaves []plainPage
 	rows   int64
 }
 
-type encodedPage struct {
-	// stored is the header and the compressed content. expanded would be its size with no compression.
-	stored                  []byte
-	expanded, values, nulls int64
+// plainPage is a page in the plain encoding. Whether a dictionary pays shows only in a whole row group.
+type plainPage struct {
+	// content is from the pool. It has the levels, and from start on the values that are not null.
+	content       []byte
+	start         int
+	values, nulls int64
 }
 
 // Encode takes a column for each field, and the indexes of the rows to write.
 func (e *Encoder) Encode(rows []int32, columns []Column) (Pages, error) {
 	m := pageMakers.Get().(*pageMaker)
 	defer pageMakers.Put(m)
-	m.leaves, m.pages, m.err = e.leaves, make([]encodedPage, 0, len(e.leaves)), nil
+	m.leaves, m.pages, m.err = e.leaves, make([]plainPage, 0, len(e.leaves)), nil
 	m.shredColumns(slots{rows: rows, definition: make([]uint8, len(rows))}, e.fields, columns)
 	return Pages{m.pages, int64(len(rows))}, m.err
 }
@@ -70,7 +70,7 @@ func (e *Encoder) Encode(rows []int32, columns []Column) (Pages, error) {
 // pageMaker makes one page for each leaf of a schema, in their order.
 type pageMaker struct {
 	leaves []leafColumn
-	pages  []encodedPage
+	pages  []plainPage
 	err    error
 	// content and encoded are reused for each page.
 	content, encoded []byte
@@ -92,16 +92,8 @@ func (m *pageMaker) add(s slots, appendPlain func(dst []byte, row int) []byte) {
 	if leaf.physical == format.Boolean {
 		content = append(content[:start], columnar.PackBits(content[start:])...)
 	}
-	m.content, m.encoded = content, s2.EncodeSnappy(m.encoded[:cap(m.encoded)], content)
-	header, err := thrift.Marshal(new(thrift.CompactProtocol), &format.PageHeader{
-		Type: format.DataPage, UncompressedPageSize: int32(len(content)), CompressedPageSize: int32(len(m.encoded)),
-		DataPageHeader: thrift.New(format.DataPageHeader{
-			NumValues: int32(len(s.rows)), Statistics: format.Statistics{NullCount: nulls},
-			Encoding: format.Plain, DefinitionLevelEncoding: format.RLE, RepetitionLevelEncoding: format.RLE,
-		}),
-	})
-	m.err = cmp.Or(m.err, err)
-	m.pages = append(m.pages, encodedPage{append(header, m.encoded...), int64(len(header) + len(content)), int64(len(s.rows)), nulls})
+	m.content = content
+	m.pages = append(m.pages, plainPage{append(pool.Take[byte](len(content))[:0], content...), start, int64(len(s.rows)), nulls})
 }
 
 func (m *pageMaker) appendLevels(dst, levels []byte, highest int) []byte {

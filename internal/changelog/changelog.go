@@ -45,6 +45,8 @@ type Request struct {
 	// CountRepeats asks for Stats.RepeatedKeys.
 	CountRepeats bool
 
+	// Census, if set, is filled in by the read.
+	Census *Census
 	// Cache, if set, saves later batches of this shape from reading the same files again.
 	Cache *Cache
 	// Memory is the budget in bytes, or 0 for the default. Work that passes it spills into SpillDir.

@@ -268,6 +268,7 @@ func after(verdicts []diff.Verdict, row int64) (rest []diff.Verdict, offsets []i
 
 // admit drops a chunk's superseded events, numbers and counts the rest, and reports whether there are any.
 func (r *reader) admit(next found) bool {
+	r.request.Census.count(next.Chunk, r.request.Steps)
 	if r.seen != nil {
 		kept, last := next.Events[:0], next.Next.Step == len(r.order)-1
 		for i, e := range next.Events {

@@ -166,6 +166,9 @@ type Commit struct {
 	Fit bool
 	// Discard makes a sink that Stages forget the receipts of earlier commits.
 	Discard bool
+	// Grew, if set, is for a sink that Stages and can count. After a Complete commit to a Live
+	// generation, it is given the number of keys that the commit added, less those that it removed.
+	Grew func(keys int64)
 	// At is the revision to replace.
 	At Revision
 	// Record returns the record to store, with the sink's new state in it.

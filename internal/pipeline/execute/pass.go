@@ -55,7 +55,7 @@ func (p *batchPass) run(ctx context.Context) (err error) {
 		request.Cache = p.Cache
 	}
 	size := len(p.batch.Steps)
-	total, err := p.read(ctx, request, func(chunk *changelog.Chunk) func() error { return p.encode(chunk, size) })
+	total, err := p.readCounting(ctx, request, func(chunk *changelog.Chunk) func() error { return p.encode(chunk, size) })
 	if err == nil {
 		err = p.reach(p.finished + len(p.later))
 		if err == nil {

@@ -52,12 +52,12 @@ func (r *Run) read(ctx context.Context, request changelog.Request, encode change
 	if len(request.Steps) == 1 && request.Steps[0].From == request.Steps[0].To {
 		return changelog.Stats{}, nil
 	}
-	memory, release, err := r.budget().Take(ctx)
+	share, err := r.budget().Admit(ctx, r.Table.Weigh(request.Steps))
 	if err != nil {
 		return changelog.Stats{}, err
 	}
-	defer release()
-	request.Memory = memory
+	defer share.Release()
+	request.Memory, encode = share.Bytes, share.Watch(encode)
 	return changelog.Read(ctx, r.Table.Iceberg, request, encode)
 }
 

@@ -35,6 +35,7 @@ func (b *Batch) Files() (n int) {
 
 // Close frees what the batch keeps on disk.
 func (b *Batch) Close() {
+	b.request.Census.end(b.finder)
 	b.ownCache.Clear()
 	b.decoder.Table.Close()
 }
@@ -55,7 +56,7 @@ func Plan(ctx context.Context, tbl *table.Table, request Request) (*Batch, error
 	if first == end {
 		return b, nil
 	}
-	request.Cache.begin(request.Shape)
+	request.Cache.begin(request.Shape, states[len(states)-1])
 	history, err := files.History(ctx, states)
 	if err == nil {
 		b.steps, err = history.Changes(ctx, b.query(request.Cache))
@@ -66,10 +67,11 @@ func Plan(ctx context.Context, tbl *table.Table, request Request) (*Batch, error
 	}
 	// Each step of a long batch may search the same files for keys.
 	if request.Cache == nil && len(b.steps) > 1 {
-		b.ownCache = NewCache(scan.NewRoom(files.Memory.Indexes()), request.SpillDir)
+		b.ownCache = NewCache(files.Memory.CacheRoom(), request.SpillDir)
 	}
 	query := b.query(cmp.Or(request.Cache, b.ownCache))
 	b.finder = keys.NewFinder(query.Searcher.(keys.Searcher), history.Staying(query))
+	request.Census.begin(b)
 	return b, nil
 }
 

@@ -1,8 +1,11 @@
 package changelog
 
 import (
+	"github.com/apache/iceberg-go/table"
+
 	"github.com/lakeform/terraform-provider-iceberg/internal/changelog/keys"
 	"github.com/lakeform/terraform-provider-iceberg/internal/changelog/shape"
+	"github.com/lakeform/terraform-provider-iceberg/internal/rules/refs"
 	"github.com/lakeform/terraform-provider-iceberg/internal/scan"
 )
 
@@ -15,8 +18,8 @@ type Cache struct {
 }
 
 // NewCache returns a cache that shares a room with others. It spills into dir, or into the system's temporary folder.
-func NewCache(room *scan.Room, dir string) *Cache {
-	return &Cache{listings: scan.NewListings(room), indexes: keys.NewCache(room, dir)}
+func NewCache(room scan.CacheRoom, dir string) *Cache {
+	return &Cache{listings: scan.NewListings(room.Memory), indexes: keys.NewCache(room, dir)}
 }
 
 // Clear frees all that the cache holds. It can be used again.
@@ -27,8 +30,8 @@ func (c *Cache) Clear() {
 	}
 }
 
-// begin starts a batch.
-func (c *Cache) begin(s *shape.Shape) {
+// begin starts a batch that leads to a snapshot, which may be nil.
+func (c *Cache) begin(s *shape.Shape, to *table.Snapshot) {
 	if c == nil {
 		return
 	}
@@ -37,5 +40,5 @@ func (c *Cache) begin(s *shape.Shape) {
 	}
 	c.shape = s
 	c.listings.Begin()
-	c.indexes.Begin()
+	c.indexes.Begin(refs.Figure(to, "total-records") + refs.Figure(to, "total-equality-deletes"))
 }

@@ -30,7 +30,7 @@ func TestAReplayHoldsALiveRowOfEachKey(t *testing.T) {
 			for _, v := range views {
 				whole := a.replay(v, 100, changelog.Request{})
 				same(t, "with little memory", a.replay(v, 100, changelog.Request{Memory: tinyMemory}), whole)
-				cache := changelog.NewCache(scan.NewRoom(1<<20), a.dir)
+				cache := changelog.NewCache(scan.Budget(8<<20).CacheRoom(), a.dir)
 				same(t, "with a cache", a.replay(v, 1, changelog.Request{Cache: cache}), whole)
 				a.replay(v, 3, changelog.Request{KeysSuffice: true, Cache: cache})
 				cache.Clear()
@@ -76,7 +76,7 @@ func TestAFollowerOfUpsertsDoesNotReadTheTableAgain(t *testing.T) {
 	}
 	files := w.append(rows...)
 	request := w.request(brief)
-	request.Cache = changelog.NewCache(scan.NewRoom(1<<20), w.dir)
+	request.Cache = changelog.NewCache(scan.Budget(8<<20).CacheRoom(), w.dir)
 	defer request.Cache.Clear()
 	last := func() []string {
 		request.Steps = w.steps()[len(w.steps())-1:]

@@ -14,8 +14,13 @@ func (b Budget) Decoded() int64 { return int64(b) / 4 }
 // Work is for the steps under way: their hashes, page buffers and chunks.
 func (b Budget) Work() int64 { return int64(b) * 3 / 8 }
 
-// Indexes is for the key indexes of a read that was given no cache.
-func (b Budget) Indexes() int64 { return int64(b) / 8 }
+// CacheRoom is for what is kept from batch to batch, or from step to step by a read that was given no cache.
+func (b Budget) CacheRoom() CacheRoom {
+	return CacheRoom{Memory: NewRoom(int64(b) / 8), Disk: NewRoom(int64(b) * 4)}
+}
+
+// CacheRoom is what some caches share.
+type CacheRoom struct{ Memory, Disk *Room }
 
 // SeenKeys is for the keys that earlier steps have delivered.
 func (b Budget) SeenKeys() int64 { return int64(b) / 16 }
@@ -34,6 +39,9 @@ type Room struct {
 
 // NewRoom returns room for so many bytes.
 func NewRoom(bytes int64) *Room { return &Room{size: bytes} }
+
+// Size is all of its bytes.
+func (r *Room) Size() int64 { return r.size }
 
 // Free is the bytes that are left.
 func (r *Room) Free() int64 { return r.size - r.used.Load() }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/RoaringBitmap/roaring/v2"
+	"github.com/apache/iceberg-go"
 )
 
 // Span is rows of a file.
@@ -27,6 +28,9 @@ func (s Span) Count() int64 {
 	}
 	return int64(s.Rows.GetCardinality())
 }
+
+// IsKeysOnly reports whether the rows are those of an equality delete file, which stand in for the rows that they remove.
+func (s Span) IsKeysOnly() bool { return s.File.Content == iceberg.EntryContentEqDeletes }
 
 // Positions returns the rows as a set that the caller may change.
 func (s Span) Positions() *roaring.Bitmap {

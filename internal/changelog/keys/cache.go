@@ -1,8 +1,14 @@
 package keys
 
 import (
+	"cmp"
+	"context"
 	"errors"
+	"maps"
+	"slices"
 	"sync"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/lakeform/terraform-provider-iceberg/internal/base/scratch"
 	"github.com/lakeform/terraform-provider-iceberg/internal/scan"
@@ -10,19 +16,23 @@ import (
 
 // Cache holds indexes of files' keys, all of one shape. It serves one batch at a time. A nil Cache holds nothing.
 type Cache struct {
-	room *scan.Room
+	room scan.CacheRoom
 	dir  string
+	// building bounds the hash tables that are in memory only until they are complete.
+	building *semaphore.Weighted
 
 	mu      sync.Mutex
 	indexes map[indexName]*index
 	// unique holds the files that are known to have distinct keys.
 	unique map[scan.FileID]bool
-	disk   *scratch.File
-	end    int64
-	// taken is the room that all indexes take, and used that of those which the latest batch asked for.
-	taken, used int64
-	batch       int
-	full        bool
+	disk   *shelf
+	// rows counts those of all indexes.
+	rows int64
+	// round counts the batches that have asked for an index, and asked means that the present one has.
+	round int
+	asked bool
+	// full means that the present batch found no room for an index.
+	full bool
 }
 
 type indexName struct {
@@ -31,27 +41,47 @@ type indexName struct {
 }
 
 // NewCache returns a cache that spills into dir, or into the system's temporary folder.
-func NewCache(room *scan.Room, dir string) *Cache {
-	return &Cache{room: room, dir: dir, indexes: map[indexName]*index{}, unique: map[scan.FileID]bool{}, disk: scratch.New(dir)}
+func NewCache(room scan.CacheRoom, dir string) *Cache {
+	return &Cache{
+		room: room, dir: dir, building: semaphore.NewWeighted(room.Memory.Size()),
+		indexes: map[indexName]*index{}, unique: map[scan.FileID]bool{}, disk: newShelf(room.Disk, dir),
+	}
 }
 
 // Clear frees all that the cache holds. It can be used again.
 func (c *Cache) Clear() {
-	c.disk.Close()
-	c.room.Give(c.taken)
-	c.indexes, c.unique, c.disk = map[indexName]*index{}, map[scan.FileID]bool{}, scratch.New(c.dir)
-	c.end, c.taken, c.used, c.full = 0, 0, 0, false
+	for name := range c.indexes {
+		c.drop(name)
+	}
+	c.disk.close()
+	c.indexes, c.unique, c.disk, c.full = map[indexName]*index{}, map[scan.FileID]bool{}, newShelf(c.room.Disk, c.dir), false
 }
 
-// Begin starts a batch. A cache that is full of files which nobody asks for, as after a compaction, starts afresh.
-func (c *Cache) Begin() {
-	if c == nil {
+// Begin starts a batch of a table whose files have so many rows, or 0 if that is not known. Nothing says which
+// files have left the table, so it drops the indexes that have gone unused longest: down to the table's own
+// size once they pass that by a quarter, and all that the last batch did not use if that found no room.
+func (c *Cache) Begin(rows int64) {
+	if c == nil || !c.asked {
 		return
 	}
-	if c.full && c.used < c.taken/2 {
-		c.Clear()
+	if c.full || rows > 0 && c.rows > rows+rows/4 {
+		byAge := func(a, b indexName) int { return cmp.Compare(c.indexes[a].round, c.indexes[b].round) }
+		for _, name := range slices.SortedFunc(maps.Keys(c.indexes), byAge) {
+			if c.indexes[name].round == c.round || !c.full && c.rows <= rows {
+				break
+			}
+			c.drop(name)
+		}
 	}
-	c.batch, c.used, c.full = c.batch+1, 0, false
+	c.round, c.asked, c.full = c.round+1, false, false
+}
+
+func (c *Cache) drop(name indexName) {
+	x := c.indexes[name]
+	delete(c.indexes, name)
+	c.rows -= x.rows
+	c.room.Memory.Give(x.memory)
+	c.disk.give(x.place)
 }
 
 // distinct reports whether a file's keys are distinct. It asks check unless it knows that they are.
@@ -78,7 +108,7 @@ func (c *Cache) distinct(f *scan.File, check func() bool) bool {
 
 // index returns a file's index, which fill feeds if it is new. It is nil if there is no room.
 // No two calls for one file may overlap.
-func (c *Cache) index(f *scan.File, withRows bool, fill func(*index) error) (*index, error) {
+func (c *Cache) index(ctx context.Context, f *scan.File, withRows bool, fill func(*index) error) (*index, error) {
 	if c == nil {
 		return nil, nil
 	}
@@ -87,38 +117,73 @@ func (c *Cache) index(f *scan.File, withRows bool, fill func(*index) error) (*in
 	if !isNew {
 		return x, nil
 	}
-	err := fill(x)
+	err := c.build(ctx, x, fill)
 	if err == nil {
 		return x, nil
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if errors.Is(err, errCrowded) {
-		c.indexes[name] = nil // so that it is not tried again
-		return nil, nil
+	c.drop(name)
+	switch {
+	case errors.Is(err, errCrowded):
+		c.indexes[name] = &index{crowded: true, round: c.round}
+	case errors.Is(err, scratch.ErrSpill): // the file can be searched without it
+		c.disk.failed = true
+	default:
+		return nil, err
 	}
-	delete(c.indexes, name)
-	return nil, err
+	return nil, nil
+}
+
+func (c *Cache) build(ctx context.Context, x *index, fill func(*index) error) error {
+	if x.onDisk {
+		if err := c.building.Acquire(ctx, x.slotBytes()); err != nil {
+			return context.Cause(ctx)
+		}
+		defer c.building.Release(x.slotBytes())
+	}
+	x.begin()
+	if err := fill(x); err != nil {
+		return err
+	}
+	return x.end()
 }
 
 func (c *Cache) reserve(name indexName, rows int64) (x *index, isNew bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	x, known := c.indexes[name]
-	if whole := c.indexes[indexName{name.file, true}]; whole != nil {
-		x, known = whole, true
-	}
-	size := indexBytes(rows)
-	if !known {
-		if !c.room.Take(size) {
+	c.asked = true
+	x = cmp.Or(c.indexes[indexName{name.file, true}], c.indexes[name])
+	if x == nil {
+		x, isNew = c.place(&index{rows: rows, withRows: name.withRows, disk: c.disk.file}), true
+		if x == nil {
 			c.full = true
 			return nil, false
 		}
-		x = newIndex(rows, c.disk, c.end)
-		c.indexes[name], c.taken, c.end = x, c.taken+size, c.end+x.diskBytes()
+		c.indexes[name], c.rows = x, c.rows+rows
 	}
-	if x != nil && x.batch != c.batch {
-		x.batch, c.used = c.batch, c.used+size
+	x.round = c.round
+	if x.crowded {
+		return nil, false
 	}
-	return x, !known
+	return x, isNew
+}
+
+// place takes room for a new index, or returns nil. A hash table goes to disk if it would leave less than
+// a quarter of the memory, which the small files and the manifests need more.
+func (c *Cache) place(x *index) *index {
+	const overhead = 256
+	memory := c.room.Memory
+	x.onDisk = !x.isSmall() && memory.Free()-x.slotBytes() < memory.Size()/4
+	x.memory = overhead + x.memoryBytes()
+	if x.onDisk && x.slotBytes() > memory.Size() || !memory.Take(x.memory) {
+		return nil
+	}
+	var fits bool
+	x.place, fits = c.disk.take(x.diskBytes())
+	if !fits {
+		memory.Give(x.memory)
+		return nil
+	}
+	return x
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/RoaringBitmap/roaring/v2"
 
@@ -51,6 +52,9 @@ type Finder struct {
 	search Searcher
 	// distinct maps a *scan.File to a func() bool that tells once whether its keys are distinct.
 	distinct sync.Map
+	// suspects is nil unless the keys were distinct at first.
+	suspects *suspects
+	searched atomic.Int64
 
 	mu      sync.Mutex
 	staying *scan.Staying
@@ -58,12 +62,21 @@ type Finder struct {
 
 // NewFinder searches the files that staying names.
 func NewFinder(search Searcher, staying *scan.Staying) *Finder {
-	return &Finder{search: search, staying: staying}
+	f := &Finder{search: search, staying: staying}
+	f.search.read = &f.searched
+	return f
 }
 
+// Searched counts the rows of staying files that it has read.
+func (f *Finder) Searched() int64 { return f.searched.Load() }
+
 // Find visits the events whose keys have live rows. It works in rounds, with as many keys as fit in memory.
-func (f *Finder) Find(ctx context.Context, q Question, visit func(Live)) error {
+func (f *Finder) Find(ctx context.Context, q Question, visit func(Live)) (err error) {
 	const bytesPerKey = 192
+	q.Events, err = f.suspects.among(ctx, f.search.Decoder, q)
+	if err != nil {
+		return err
+	}
 	var added []scan.Span
 	for _, s := range q.Change.New {
 		if s.Narrowed {

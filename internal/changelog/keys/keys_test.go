@@ -49,10 +49,10 @@ func TestADeletedKeyKeepsItsOtherLiveRows(t *testing.T) {
 	w.DeletePosition("main", second[0], 2)
 	w.Commit("main", historytest.Commit{Operation: table.OpDelete, Removed: first})
 
-	indexes := keys.NewCache(scan.NewRoom(memory), t.TempDir())
+	indexes := keys.NewCache(scan.Budget(memory).CacheRoom(), t.TempDir())
 	defer indexes.Clear()
 	for _, cache := range []*keys.Cache{nil, indexes, indexes, indexes} { // a cache indexes a file that is asked for again
-		cache.Begin()
+		cache.Begin(0)
 		decoder, history, change := lastStep(t, w)
 		finder := keys.NewFinder(keys.Searcher{Decoder: decoder, Cache: cache}, history.Staying(scan.Query{Key: decoder.Key}))
 		var found []keys.Live

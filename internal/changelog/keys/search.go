@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/RoaringBitmap/roaring/v2"
 
@@ -17,6 +18,14 @@ import (
 type Searcher struct {
 	Decoder *decode.Decoder
 	Cache   *Cache
+	// read, if set, counts the rows that find reads.
+	read *atomic.Int64
+}
+
+func (s Searcher) count(rows int64) {
+	if s.read != nil {
+		s.read.Add(rows)
+	}
 }
 
 func (s Searcher) isKey(columns scan.Columns) bool {
@@ -72,6 +81,7 @@ func (s Searcher) find(ctx context.Context, span scan.Span, wanted *rowhash.Tabl
 		}
 	}
 	if found == nil {
+		s.count(span.Count())
 		return s.Hashes(ctx, span, s.Decoder.Key, scan.Among(wanted, visit))
 	}
 	var known map[uint32]decode.Hashes
@@ -91,7 +101,8 @@ func (s Searcher) find(ctx context.Context, span scan.Span, wanted *rowhash.Tabl
 
 // index is nil if there is no Cache, or no room in it.
 func (s Searcher) index(ctx context.Context, span scan.Span, withRows bool) (*index, error) {
-	return s.Cache.index(span.File, withRows, func(x *index) error {
+	return s.Cache.index(ctx, span.File, withRows, func(x *index) error {
+		s.count(span.File.Rows)
 		if withRows {
 			return s.Decoder.HashAll(ctx, span, x.add)
 		}

@@ -109,6 +109,7 @@ func (s Situation) Rebuild(reason string) Step {
 	lost := s.Record.Lost == p.Generation || p.Built.TableUUID != s.Record.Definition.TableUUID
 	p.Generation, p.Built = max(p.Generation+1, s.Now.UnixMilli()), s.Built()
 	p.Created, p.Export, p.Unpublished, p.Staged = false, true, true, nil
+	p.DistinctAt, p.Searches = nil, 0
 
 	// A sink that can't tell which rows it should have gets them all.
 	next, _ := s.NextLayout() // the caller has checked it

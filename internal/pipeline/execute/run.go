@@ -64,6 +64,9 @@ type Run struct {
 	prepared [2]int64
 	// oneByOne means that a read of several batches has failed.
 	oneByOne bool
+	// ledger is nil while it is not known that keys are distinct. searched counts the rows that were read for lack of that.
+	ledger   *ledger
+	searched int64
 }
 
 func (r *Run) sink() sink.Sink { return r.Pipeline.Sink }
@@ -112,6 +115,7 @@ func (r *Run) CatchUp(ctx context.Context) error {
 
 // rest ends a run whose last batch had so many steps.
 func (r *Run) rest(ctx context.Context, steps int) error {
+	r.checkKeys(ctx)
 	// A follower's next batch moves the tags anyway, and one commit to the table is enough.
 	if !r.Record.Definition.RetainCheckpoint || r.Follows && steps == 1 {
 		return nil
@@ -158,6 +162,7 @@ func (r *Run) take(ctx context.Context, step decide.Step) error {
 		next.Built = step.Progress.Built
 		return r.commit(target, sink.Commit{Old: &old}, next)
 	case decide.Write:
+		r.openLedger(target, step.Batch)
 		return r.write(ctx, target, step.Batch, step.Later...)
 	default:
 		return nil
@@ -249,6 +254,9 @@ func (r *Run) finish(target sink.Target, receipts []sink.Receipt, batches ...wri
 	if last.Shards > 0 {
 		next.Fence++ // a shard that was given away may still be under way
 	}
+	r.ledger.tally(last.End())
+	next.DistinctAt = nil
+	r.ledger.vouch(&next)
 	stages := r.sink().Traits().Stages
 	if !stages {
 		next = shown(next)

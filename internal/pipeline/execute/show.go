@@ -24,8 +24,9 @@ func (r *Run) show(target sink.Target) error {
 	if err := r.fit(target); err != nil {
 		return err
 	}
-	err := r.commit(target, sink.Commit{Complete: true}, shown(*r.progress()))
+	err := r.commit(target, sink.Commit{Complete: true, Grew: r.ledger.grew}, shown(*r.progress()))
 	if err == nil {
+		r.ledger.vouch(r.progress())
 		r.report()
 	}
 	return err
@@ -68,7 +69,7 @@ func ShowGroup(ctx context.Context, grouper sink.Grouper, journal GroupJournal, 
 	err := first.patiently(func() error {
 		return journal.Write(first.Writing, func(at []sink.Revision, encode []func(record.Progress) []byte) ([]sink.Revision, error) {
 			for i := range parts {
-				parts[i].Commit = sink.Commit{Complete: true, At: at[i], Record: recordOf(&next[i], encode[i])}
+				parts[i].Commit = sink.Commit{Complete: true, Grew: runs[i].ledger.grew, At: at[i], Record: recordOf(&next[i], encode[i])}
 			}
 			return grouper.CommitGroup(first.Writing, parts)
 		})
@@ -78,6 +79,7 @@ func ShowGroup(ctx context.Context, grouper sink.Grouper, journal GroupJournal, 
 	}
 	for i, r := range runs {
 		*r.progress() = next[i]
+		r.ledger.vouch(r.progress())
 		r.report()
 	}
 	for _, r := range runs {

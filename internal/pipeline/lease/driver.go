@@ -40,7 +40,7 @@ type Driver struct {
 
 // New returns a driver without connecting to anything.
 func New(p *pipeline.Pipeline) *Driver {
-	return &Driver{Pipeline: p, token: rand.Text(), cache: changelog.NewCache(p.Budget.Room, "")}
+	return &Driver{Pipeline: p, token: rand.Text(), cache: changelog.NewCache(p.Budget.Caches, "")}
 }
 
 // Forget frees what the driver keeps between batches.

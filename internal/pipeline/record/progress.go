@@ -28,6 +28,11 @@ type Progress struct {
 	// Version is the highest version outside the pending batch.
 	Version int64  `json:"version"`
 	Pending *Batch `json:"pending,omitempty"`
+	// DistinctAt is a snapshot at which no two rows share a key, and of which the sink has every key.
+	// A batch from there need not search the table for other rows of the keys that it deletes.
+	DistinctAt *refs.ID `json:"distinct_at,omitempty"`
+	// Searches counts the runs that have read the table's keys since a batch last kept DistinctAt.
+	Searches int64 `json:"searches,omitempty"`
 	// Previous is set during a rebuild.
 	Previous *Previous `json:"previous,omitempty"`
 	// Saved has the snapshots of Needs, if the catalog stops showing them at the next commit.
@@ -110,6 +115,11 @@ func (p Progress) Base() refs.ID {
 		return *p.Staged
 	}
 	return p.Checkpoint
+}
+
+// Distinct reports whether keys are known to be distinct at a snapshot.
+func (p Progress) Distinct(at refs.ID) bool {
+	return at == refs.None || p.DistinctAt != nil && *p.DistinctAt == at
 }
 
 // Exporting reports whether the generation's first full contents have yet to be written.

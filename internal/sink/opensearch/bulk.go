@@ -2,7 +2,6 @@ package opensearch
 
 import (
 	"bytes"
-	"context"
 	"encoding/json"
 	"errors"
 	"net/http"
@@ -65,12 +64,12 @@ type outcome struct {
 }
 
 // deliver sends a bulk until every action of it has succeeded, or met a newer version.
-func (s *Sink) deliver(ctx context.Context, pace *pacing, target sink.Target, b *bulk) error {
+func (w *writer) deliver(pace *pacing, b *bulk) error {
 	for len(b.items) > 0 {
-		outcomes, err := s.post(ctx, pace, target, b)
+		outcomes, err := w.post(pace, b)
 		if errors.Is(err, errTooLarge) {
 			half := len(b.items) / 2
-			if err := s.deliver(ctx, pace, target, b.of(b.items[:half])); err != nil {
+			if err := w.deliver(pace, b.of(b.items[:half])); err != nil {
 				return err
 			}
 			b = b.of(b.items[half:])
@@ -79,9 +78,9 @@ func (s *Sink) deliver(ctx context.Context, pace *pacing, target sink.Target, b 
 			return err
 		}
 		var busy *problem
-		b, busy, err = s.settle(b, outcomes)
+		b, busy, err = w.settle(b, outcomes)
 		if err == nil && busy != nil {
-			err = s.client.wait(ctx, pace, 0, errors.New(busy.String()))
+			err = w.sink.client.wait(w.ctx, pace, 0, errors.New(busy.String()))
 		}
 		if err != nil {
 			return err
@@ -96,17 +95,19 @@ func (s *Sink) deliver(ctx context.Context, pace *pacing, target sink.Target, b 
 var errTooLarge = errors.New("the request is too large")
 
 // post returns each action's outcome, or none if all went well.
-func (s *Sink) post(ctx context.Context, pace *pacing, target sink.Target, b *bulk) ([]outcome, error) {
+func (w *writer) post(pace *pacing, b *bulk) ([]outcome, error) {
+	s := w.sink
 	body, guarded := b.body, !slices.ContainsFunc(b.items, func(it item) bool { return it.rowEnd > 0 })
 	if guarded {
 		body = append(body, aliasGuard...)
 	}
-	path := segment(s.writeAlias(target)) + "/_bulk?require_alias=true&filter_path=errors,items.*.status,items.*.error"
-	r, err := s.client.send(ctx, pace, http.MethodPost, path, body)
+	path := segment(s.writeAlias(w.target)) + "/_bulk?require_alias=true&filter_path=errors,items.*.status,items.*.error"
+	r, err := s.client.send(w.ctx, pace, http.MethodPost, path, body)
 	switch {
 	case err != nil:
 		return nil, err
 	case r.ok() && bytes.HasPrefix(r.body, []byte(`{"errors":false`)):
+		w.tally.created.Add(int64(bytes.Count(r.body, []byte(`"status":201`))))
 		return nil, nil
 	case r.status == http.StatusRequestEntityTooLarge && len(b.items) > 1:
 		return nil, errTooLarge
@@ -132,11 +133,13 @@ func (s *Sink) post(ctx context.Context, pace *pacing, target sink.Target, b *bu
 }
 
 // settle returns what must be sent next, and why to pause first.
-func (s *Sink) settle(b *bulk, outcomes []outcome) (next *bulk, busy *problem, err error) {
-	next = &bulk{}
+func (w *writer) settle(b *bulk, outcomes []outcome) (next *bulk, busy *problem, err error) {
+	s, next := w.sink, &bulk{}
 	var refused []deadLetter
 	for i, o := range outcomes {
 		switch it := b.items[i]; {
+		case o.Status == http.StatusCreated:
+			w.tally.created.Add(1)
 		case o.Error == nil:
 		case o.Status == http.StatusConflict:
 			s.conflicts.Add(1)
@@ -157,6 +160,7 @@ func (s *Sink) settle(b *bulk, outcomes []outcome) (next *bulk, busy *problem, e
 		}
 	}
 	if len(refused) > 0 {
+		w.tally.setAside.Store(true)
 		err = s.deadLetters.append(refused)
 		s.setAside.Add(int64(len(refused)))
 	}

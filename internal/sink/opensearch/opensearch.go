@@ -25,12 +25,14 @@ import (
 const records = ".iceberg-sync"
 
 var (
-	_ sink.Preparer  = (*Sink)(nil)
-	_ sink.Judge     = (*Sink)(nil)
-	_ sink.Retractor = (*Sink)(nil)
-	_ sink.Advisor   = (*Sink)(nil)
-	_ sink.Validator = (*Sink)(nil)
-	_ sink.Reporter  = (*Sink)(nil)
+	_ sink.Preparer   = (*Sink)(nil)
+	_ sink.Judge      = (*Sink)(nil)
+	_ sink.Retractor  = (*Sink)(nil)
+	_ sink.Advisor    = (*Sink)(nil)
+	_ sink.Validator  = (*Sink)(nil)
+	_ sink.KeyCounter = (*Sink)(nil)
+	_ sink.Tallier    = (*writer)(nil)
+	_ sink.Reporter   = (*Sink)(nil)
 )
 
 // reorder is how long an index is sure to remember a delete's version. An event that

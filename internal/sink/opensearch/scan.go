@@ -38,6 +38,16 @@ func (s *Sink) Scan(ctx context.Context, target sink.Target, visit func(sink.Hel
 	})
 }
 
+// CountKeys implements sink.KeyCounter.
+func (s *Sink) CountKeys(ctx context.Context, target sink.Target) (int64, error) {
+	if err := s.refresh(ctx, target); err != nil {
+		return 0, err
+	}
+	p, err := s.client.page(ctx, segment(s.index(target.Generation))+"/_search?allow_partial_search_results=false",
+		object{"size": 0, "track_total_hits": true})
+	return p.Hits.Total.Value, err
+}
+
 // scroll visits every document of an index.
 func (c *client) scroll(ctx context.Context, index string, search object, visit func(hit) error) error {
 	search["size"], search["sort"], search["track_total_hits"] = pageSize, "_doc", true

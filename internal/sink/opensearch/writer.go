@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"strconv"
 	"sync"
+	"sync/atomic"
 
 	"github.com/lakeform/terraform-provider-iceberg/internal/base/fault"
 	"github.com/lakeform/terraform-provider-iceberg/internal/changelog"
@@ -62,6 +63,7 @@ type writer struct {
 	bulk    *bulk
 	idle    chan *bulk
 	sending sync.WaitGroup
+	tally   tally
 }
 
 func (w *writer) Encode(chunk *changelog.Chunk) func() error {
@@ -106,6 +108,9 @@ func (w *writer) add(id []byte, version int64, row []byte) error {
 		}
 	}
 	w.bulk.add(id, version, row)
+	if len(row) == 0 {
+		w.tally.deletes++
+	}
 	return nil
 }
 
@@ -118,7 +123,7 @@ func (w *writer) dispatch() error {
 	}
 	pace := newPacing() // started before any later event can be sent, so that deliver can tell how far it may lag
 	w.sending.Go(func() {
-		if err := w.sink.deliver(w.ctx, pace, w.target, full); err != nil {
+		if err := w.deliver(pace, full); err != nil {
 			w.fail(err)
 			return
 		}
@@ -135,6 +140,18 @@ func (w *writer) Flush() ([]sink.Receipt, error) {
 	}
 	w.sending.Wait()
 	return nil, context.Cause(w.ctx)
+}
+
+// tally is what a writer's actions did. Any delete may have removed a document, even if the reply to its last attempt says otherwise.
+type tally struct {
+	created  atomic.Int64
+	setAside atomic.Bool
+	deletes  int64
+}
+
+// Tally implements sink.Tallier.
+func (w *writer) Tally() sink.Tally {
+	return sink.Tally{Grew: w.tally.created.Load() - w.tally.deletes, SetAside: w.tally.setAside.Load()}
 }
 
 func (w *writer) Close() {

@@ -144,7 +144,10 @@ func (s *Sink) CommitGroup(ctx context.Context, parts []sink.Part) ([]sink.Revis
 	if err != nil {
 		return nil, s.explain(ctx, fmt.Sprint("changing ", members), err)
 	}
-	for _, m := range members {
+	for i, m := range members {
+		if grew := parts[i].Commit.Grew; grew != nil && !m.replaces {
+			grew(m.grew)
+		}
 		if m.newKey {
 			_ = m.promoteKey(ctx, m.stage.columns.key()) // the commit stands, and the next Prepare tries again
 		}

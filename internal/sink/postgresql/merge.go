@@ -180,6 +180,9 @@ func (all members) attempt(ctx context.Context, tx pgx.Tx) error {
 	for i := 0; err == nil && i < len(watches); i++ {
 		err = watches[i].check(ctx, tx, own[watches[i].member])
 	}
+	for _, m := range all {
+		m.grew = -own[m].lost
+	}
 	return err
 }
 

@@ -21,11 +21,12 @@ import (
 )
 
 var (
-	_ sink.Advisor  = (*Sink)(nil)
-	_ sink.Preparer = (*Sink)(nil)
-	_ sink.Judge    = (*Sink)(nil)
-	_ sink.Assessor = (*Sink)(nil)
-	_ sink.Grouper  = (*Sink)(nil)
+	_ sink.Advisor    = (*Sink)(nil)
+	_ sink.Preparer   = (*Sink)(nil)
+	_ sink.Judge      = (*Sink)(nil)
+	_ sink.Assessor   = (*Sink)(nil)
+	_ sink.KeyCounter = (*Sink)(nil)
+	_ sink.Grouper    = (*Sink)(nil)
 )
 
 // Sink is one table.

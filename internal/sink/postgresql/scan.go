@@ -61,6 +61,12 @@ func (s *Sink) Scan(ctx context.Context, target sink.Target, visit func(sink.Hel
 	}
 }
 
+// CountKeys implements sink.KeyCounter.
+func (s *Sink) CountKeys(ctx context.Context, _ sink.Target) (keys int64, err error) {
+	err = s.rows.transact(ctx, func(tx pgx.Tx) error { return tx.QueryRow(ctx, "SELECT count(*) FROM "+s.table()).Scan(&keys) })
+	return keys, s.explain(ctx, "counting the rows of "+s.table(), err)
+}
+
 // appendRow writes a row as events have it, and fills in the texts of its key.
 func appendRow(dst []byte, all columns, values [][]byte, key [][]byte) []byte {
 	dst = append(dst, '{')

@@ -117,9 +117,10 @@ func VerifyShard(ctx context.Context, p *pipeline.Pipeline, shard scan.Shard) (r
 	return report, err
 }
 
-func (r *Run) audit(ctx context.Context, target sink.Target, shard scan.Shard, allFiles bool) (a *audit, report Report, err error) {
+// gather is one pass over the sink and the table.
+func (r *Run) gather(ctx context.Context, rules verify.Rules, target sink.Target, allFiles bool) (a *audit, report Report, err error) {
 	p := r.progress()
-	a = &audit{Comparison: verify.New(verify.Rules{Partial: p.Origin != refs.None, Shard: shard}), target: target, at: p.Checkpoint}
+	a = &audit{Comparison: verify.New(rules), target: target, at: p.Checkpoint}
 	since := p.Origin
 	if !r.Table.Has(since) || !r.Table.Readable(since, target.Shape) {
 		since = refs.None

@@ -35,7 +35,13 @@ func (lines) end() error { return nil }
 func (ndjson) scan(ctx context.Context, file source, _ int64, visit func(sink.Held) error) error {
 	in := bufio.NewReaderSize(file, 4<<20)
 	for n := 1; ctx.Err() == nil; n++ {
-		text, err := in.ReadBytes('\n')
+		text, err := readLine(in)
+		if event, ok := quickEvent(text); ok {
+			if err := visit(event); err != nil {
+				return err
+			}
+			continue
+		}
 		if err != nil && !errors.Is(err, io.EOF) {
 			return err
 		}

@@ -114,8 +114,8 @@ func styleOf(t iceberg.Type) style {
 	}
 }
 
-// labelBlock is the size of a copy that compiles to one move instead of a call.
-const labelBlock = 16
+// labelBlock is the size of a copy that compiles to moves instead of a call.
+const labelBlock = 32
 
 // label is what stands before a member's value: a brace or comma, its name and a colon.
 // Its capacity is at least labelBlock.
@@ -129,11 +129,19 @@ func newLabel(name string, position int) label {
 	return append(jsonvalue.AppendQuoted(text, []byte(name), 0, len(name)), ':')
 }
 
+// put copies in halves, since the compiler would make a call for a block that might overlap its source.
+func (l label) put(out *[labelBlock]byte) {
+	const half = labelBlock / 2
+	text := (*[labelBlock]byte)(l[:labelBlock])
+	*(*[half]byte)(out[:]) = [half]byte(text[:])
+	*(*[half]byte)(out[half:]) = [half]byte(text[half:])
+}
+
 func (l label) append(dst []byte) []byte {
 	n := len(dst)
 	if len(l) > labelBlock || cap(dst)-n < labelBlock {
 		return append(dst, l...)
 	}
-	*(*[labelBlock]byte)(dst[n : n+labelBlock]) = [labelBlock]byte(l[:labelBlock])
+	l.put((*[labelBlock]byte)(dst[n : n+labelBlock]))
 	return dst[:n+len(l)]
 }

@@ -77,19 +77,12 @@ func appendObject(dst []byte, members []vector, i int) []byte {
 	if len(members) == 0 {
 		return append(dst, '{', '}')
 	}
-	for m := range members {
-		v := &members[m]
-		dst = v.label.append(dst)
-		// The commonest kinds skip a call.
-		switch {
-		case v.isNull(i):
-			dst = append(dst, "null"...)
-		case v.kind == kindString:
-			dst = jsonvalue.AppendQuoted(dst, v.bytes, int(v.offsets[i]), int(v.offsets[i+1]))
-		case v.kind == kindLong && !v.quoted:
-			dst = jsonvalue.AppendInt(dst, v.int64s[i])
-		default:
-			dst = v.appendJSON(dst, i)
+	for len(members) > 0 {
+		if members[0].mayBeQuick() {
+			dst, members = appendQuick(dst, members, i)
+		}
+		if len(members) > 0 {
+			dst, members = members[0].appendNullable(members[0].label.append(dst), i), members[1:]
 		}
 	}
 	return append(dst, '}')

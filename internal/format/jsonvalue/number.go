@@ -38,12 +38,12 @@ func appendUint(dst []byte, n uint64) []byte {
 	if n >= 1e8 {
 		return appendWord(appendUint(dst, n/1e8), eightDigits(n%1e8)|asciiZeros, 8)
 	}
-	word, size := shortUint(n)
+	word, size := ShortUint(n)
 	return appendWord(dst, word, size)
 }
 
-// shortUint is the text of n < 1e8.
-func shortUint(n uint64) (word uint64, size int) {
+// ShortUint is the text of n < 1e8, with its first byte lowest.
+func ShortUint(n uint64) (word uint64, size int) {
 	digits := eightDigits(n)
 	zeros := bits.TrailingZeros64(digits|1<<56) >> 3
 	return (digits | asciiZeros) >> (8 * zeros & 63), 8 - zeros
@@ -62,9 +62,12 @@ func AppendInt(dst []byte, n int64) []byte {
 func AppendFloat(dst []byte, f float64, size int) []byte {
 	abs := math.Abs(f)
 	if size == 64 && abs < 1e11 {
-		// Two decimals of at most 15 digits never share a double, so this one is the shortest.
-		if scaled := int64(abs*1e4 + 0.5); float64(scaled)/1e4 == abs {
-			return appendTenThousandths(dst, uint64(scaled), math.Signbit(f))
+		if scaled, exact := TenThousandths(abs); exact {
+			if math.Signbit(f) {
+				dst = append(dst, '-')
+			}
+			fraction, places := ShortFraction(scaled % 1e4)
+			return appendWord(appendUint(dst, scaled/1e4), fraction, places)
 		}
 	}
 	switch {
@@ -83,13 +86,17 @@ func AppendFloat(dst []byte, f float64, size int) []byte {
 	}
 }
 
-func appendTenThousandths(dst []byte, n uint64, negative bool) []byte {
-	if negative {
-		dst = append(dst, '-')
-	}
-	fraction := uint64(fourDigits[n%1e4])
-	digits := (bits.Len64(fraction|1) + 7) >> 3
-	return appendWord(appendUint(dst, n/1e4), (fraction|asciiZeros)<<8|'.', 1+digits)
+// TenThousandths reports whether a number from 0 to 1e11 has at most four places. Two decimals
+// of at most 15 digits never share a double, so those are then its shortest digits.
+func TenThousandths(f float64) (scaled uint64, exact bool) {
+	n := int64(f*1e4 + 0.5)
+	return uint64(n), float64(n)/1e4 == f
+}
+
+// ShortFraction is the text of n < 1e4 ten-thousandths from the point on, as ShortUint has it.
+func ShortFraction(n uint64) (word uint64, size int) {
+	digits := uint64(fourDigits[n])
+	return (digits|asciiZeros)<<8 | '.', 1 + (bits.Len64(digits|1)+7)>>3
 }
 
 // AppendDecimal appends all scale digits of the fraction, and never an exponent.

@@ -16,12 +16,13 @@ const (
 	hexDigits = "0123456789abcdef"
 )
 
-// plainPrefix counts a word's leading bytes that are ASCII and need no escape.
-// A borrow can mark a wrong byte, but only after a right one.
-func plainPrefix(word uint64) int {
-	marks := word | (word - ' '*eachByte) | ((word ^ '"'*eachByte) - eachByte) | ((word ^ '\\'*eachByte) - eachByte)
-	return bits.TrailingZeros64(marks&highBits) >> 3
+// Unusual marks the bytes of a word that are not ASCII or need an escape. A borrow can mark a wrong byte, but only after a right one.
+func Unusual(word uint64) uint64 {
+	return (word | (word - ' '*eachByte) | ((word ^ '"'*eachByte) - eachByte) | ((word ^ '\\'*eachByte) - eachByte)) & highBits
 }
+
+// plainPrefix counts a word's bytes before the first unusual one.
+func plainPrefix(word uint64) int { return bits.TrailingZeros64(Unusual(word)) >> 3 }
 
 // AppendQuoted appends data[start:end] as a JSON string. It takes all of data so
 // that it can move whole words, past the string's end.

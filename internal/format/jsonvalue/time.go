@@ -42,15 +42,23 @@ var cycle = func() (all [cycleDays]uint64) {
 	return all
 }()
 
-// AppendDate appends days since 1970 as 2026-01-31, without quotes.
-func AppendDate(dst []byte, days int64) []byte {
+// NearDate is the texts 2026 and -01-31 of some days since 1970, as ShortUint has them. It reports false of a distant day.
+func NearDate(days int64) (year, rest uint64, near bool) {
 	since := uint64(days - firstCycleDay)
 	if since >= cycles*cycleDays {
+		return 0, 0, false
+	}
+	rest = cycle[since%cycleDays]
+	return uint64(fourDigits[firstCycleYear+since/cycleDays*4+rest>>56] | asciiZeros>>32), rest, true
+}
+
+// AppendDate appends days since 1970 as 2026-01-31, without quotes.
+func AppendDate(dst []byte, days int64) []byte {
+	year, rest, near := NearDate(days)
+	if !near {
 		return appendDistantDate(dst, days)
 	}
-	text := cycle[since%cycleDays]
-	year := uint64(fourDigits[firstCycleYear+since/cycleDays*4+text>>56] | asciiZeros>>32)
-	return append(appendWord(dst, year|text<<32, 8), byte(text>>32), byte(text>>40))
+	return appendWord(appendWord(dst, year, 4), rest, 6)
 }
 
 func appendDistantDate(dst []byte, days int64) []byte {

@@ -4,7 +4,6 @@ package verify
 import (
 	"bytes"
 	"context"
-	"crypto/sha256"
 	"encoding/binary"
 	"maps"
 	"slices"
@@ -27,12 +26,29 @@ type Rules struct {
 	Afresh bool
 	// Shard narrows the comparison to a share of the keys, which is the same in every process.
 	Shard scan.Shard
+	// Among, if set, narrows it to some keys.
+	Among *Suspects
+	// Hashes, if set, keeps nothing else of the rows. The comparison is then for Sift, and has no Differences.
+	Hashes Hashes
 }
+
+// Hashes says what a row's hash is of.
+type Hashes uint8
+
+// The hashes. Rows with equal bytes have equal values, and bytes are hashed ten times as fast.
+const (
+	NoHashes Hashes = iota
+	OfBytes
+	OfValues
+)
 
 // Comparison takes the sink's contents first, then the required rows, then the table's.
 type Comparison struct {
 	Rules
 	spool *spool
+	sieve *sieve
+	// hasher is for the sink's side.
+	hasher canonical
 	// tail means that the sink's side is only the end of a log.
 	tail bool
 	// Highest is the highest version in the sink, and Rows counts the table's rows.
@@ -40,10 +56,15 @@ type Comparison struct {
 }
 
 // New returns an empty comparison. Close it.
-func New(rules Rules) *Comparison { return &Comparison{Rules: rules, spool: newSpool()} }
+func New(rules Rules) *Comparison {
+	return &Comparison{Rules: rules, spool: newSpool(), sieve: newSieve()}
+}
 
 // Close frees what it keeps on disk.
-func (c *Comparison) Close() { c.spool.close() }
+func (c *Comparison) Close() {
+	c.spool.close()
+	c.sieve.file.Close()
+}
 
 // Held takes an event or a row of the sink.
 func (c *Comparison) Held(held sink.Held) error {
@@ -64,6 +85,7 @@ type Consumable interface {
 // event and inserted any row, so only the rows that later events speak of are judged.
 func (c *Comparison) Gap() {
 	c.Partial, c.tail = true, true
+	c.sieve.clear()
 	if c.spool.length > 0 {
 		c.spool.close()
 		c.spool = newSpool()
@@ -87,35 +109,66 @@ func (c *Comparison) Earlier(json *render.Encoder) changelog.Encoder {
 
 func (c *Comparison) encoder(side side, json *render.Encoder) changelog.Encoder {
 	return func(chunk *changelog.Chunk) func() error {
-		rows, entries := json.Bind(chunk.Columns), make([]entry, 0, len(chunk.Events))
-		var text []byte
+		rows, keyed := json.Bind(chunk.Columns), len(chunk.Shape.Key) > 0
+		var (
+			hasher      canonical
+			marks       = make([]mark, 0, len(chunk.Events))
+			entries     []entry
+			quoted, row []byte
+			id          []byte
+			inShard     int64
+		)
 		for i, event := range chunk.Events {
 			if event.Op == changelog.Delete {
 				continue
 			}
-			held := sink.Held{Keyed: len(chunk.Shape.Key) > 0, Ref: string(binary.AppendUvarint(nil, uint64(chunk.First)+uint64(i)))}
-			if held.Keyed {
-				text = rows.AppendID(text[:0], int(event.Row))
-				held.ID = string(render.Unquote(text))
+			var key uint64
+			if keyed {
+				quoted = rows.AppendID(quoted[:0], int(event.Row))
+				id = render.Unquote(quoted)
+				key = xxh3.Hash(id) | 1
+			} else {
+				row = rows.AppendRow(row[:0], int(event.Row))
+				key = hasher.hash(row) &^ 1
 			}
-			text = rows.AppendRow(text[:0], int(event.Row))
-			held.Row = bytes.Clone(text)
-			if c.wanted(held) {
-				entries = append(entries, c.entry(side, held))
+			if !c.inShard(key) {
+				continue
 			}
+			inShard++
+			if !c.Among.has(key) {
+				continue
+			}
+			if keyed {
+				row = rows.AppendRow(row[:0], int(event.Row))
+			}
+			if c.Hashes != NoHashes {
+				marks = append(marks, c.mark(&hasher, side, key, row))
+				continue
+			}
+			ref := string(binary.AppendUvarint(nil, uint64(chunk.First)+uint64(i)))
+			entries = append(entries, c.entry(side, key, sink.Held{Keyed: keyed, ID: string(id), Row: bytes.Clone(row), Ref: ref}))
 		}
 		return func() error {
-			for _, e := range entries {
-				if err := c.spool.add(e); err != nil {
-					return err
-				}
-			}
 			if side == tableHolds {
-				c.Rows += int64(len(entries))
+				c.Rows += inShard
 			}
-			return nil
+			return c.keep(marks, entries)
 		}
 	}
+}
+
+func (c *Comparison) keep(marks []mark, entries []entry) error {
+	for _, m := range marks {
+		if err := c.sieve.add(m); err != nil {
+			return err
+		}
+	}
+	for _, e := range entries {
+		if err := c.spool.add(e); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Number is the event number of a row that came through one of the encoders.
@@ -125,30 +178,50 @@ func Number(ref string) int64 {
 }
 
 func (c *Comparison) add(side side, held sink.Held) error {
-	if !c.wanted(held) {
+	key := xxh3.HashString(held.ID) | 1
+	if !held.Keyed {
+		key = c.hasher.hash(held.Row) &^ 1
+	}
+	switch {
+	case !c.inShard(key) || !c.Among.has(key):
 		return nil
+	case c.Hashes != NoHashes:
+		return c.sieve.add(c.mark(&c.hasher, side, key, held.Row))
+	default:
+		return c.spool.add(c.entry(side, key, held))
 	}
-	return c.spool.add(c.entry(side, held))
 }
 
-func (c *Comparison) wanted(held sink.Held) bool {
-	return c.Shard.Count <= 1 || xxh3.Hash(c.key(held))%uint64(c.Shard.Count) == uint64(c.Shard.Index)
+// inShard takes the hash of an id, or of the values of a row that has none.
+func (c *Comparison) inShard(key uint64) bool {
+	return c.Shard.Count <= 1 || key>>1%uint64(c.Shard.Count) == uint64(c.Shard.Index)
 }
 
-func (c *Comparison) entry(side side, held sink.Held) entry {
-	return entry{side: side, keyed: held.Keyed, key: c.key(held), name: []byte(held.Ref), row: held.Row}
+func (c *Comparison) mark(hasher *canonical, side side, key uint64, row []byte) mark {
+	m := mark{key: key}
+	switch {
+	case !m.keyed():
+	case c.Hashes == OfBytes:
+		m.row = xxh3.Hash(row)
+	default:
+		m.row = hasher.hash(row)
+	}
+	m.row = m.row&^sideMask | uint64(side)
+	return m
 }
 
-func (c *Comparison) key(held sink.Held) []byte {
-	if held.Keyed {
-		return []byte("k" + held.ID)
+func (c *Comparison) entry(side side, key uint64, held sink.Held) entry {
+	e := entry{side: side, keyed: held.Keyed, name: []byte(held.Ref), row: held.Row}
+	switch {
+	case held.Keyed:
+		e.key = []byte("k" + held.ID)
+	case c.Exact:
+		sum := xxh3.Hash128(held.Row).Bytes()
+		e.key = append([]byte("r"), sum[:]...)
+	default:
+		e.key = binary.BigEndian.AppendUint64([]byte("r"), key)
 	}
-	text := held.Row
-	if !c.Exact {
-		text = canonical(text)
-	}
-	sum := sha256.Sum256(text)
-	return append([]byte("r"), sum[:16]...)
+	return e
 }
 
 // tally is what both sides have under one key: one row, or equal rows with no key.
@@ -205,7 +278,7 @@ func (c *Comparison) count(t *tally, e entry, visit func(sink.Held) error) error
 		}
 	case t.keyed:
 		if !t.matched {
-			t.matched = held && (bytes.Equal(t.row, e.row) || !c.Exact && bytes.Equal(canonical(t.row), canonical(e.row)))
+			t.matched = held && (bytes.Equal(t.row, e.row) || !c.Exact && c.hasher.hash(t.row) == c.hasher.hash(e.row))
 			t.wanted = (&sink.Held{Keyed: true, Ref: string(e.name)})
 			if !t.matched {
 				t.wanted.Row = bytes.Clone(e.row)

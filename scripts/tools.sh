@@ -13,6 +13,7 @@ iceberg=1.12.0 sqlite=org.xerial:sqlite-jdbc:3.50.3.0
 case $name in
   terraform) packages=("terraform=1.15" "opentofu=1.11") programs=(terraform tofu) ;;
   python) packages=("python=3.13" "pyiceberg=0.11" pyarrow sqlalchemy python-duckdb) ;;
+  polars) packages=("python=3.13" "polars=1" pyarrow) ;;
   opensearch) packages=("opensearch=3") ;;
   opensearch2) packages=("opensearch=2" "openjdk=21") ;; # it needs the security manager, which Java 24 removed
   trino) packages=(trino-server) ;;

@@ -18,7 +18,7 @@ func (r *Run) write(ctx context.Context, target sink.Target, batch record.Batch,
 	next := *r.progress()
 	next.Pending = &batch
 	if r.Record.Definition.RetainCheckpoint {
-		if err := r.Retain(ctx, r.Record, r.Table, next.Needs()...); err != nil {
+		if err := r.retain(ctx, next); err != nil {
 			return err
 		}
 	}

@@ -109,7 +109,8 @@ func (p *Pipeline) Define(ctx context.Context, definition record.Definition, tbl
 			_, err = p.Sink.Store(ctx, r.Encode(), revision)
 		}
 		if err == nil {
-			return r, p.Retain(ctx, r, t)
+			_, err = p.Retain(ctx, r, t)
+			return r, err
 		} else if !errors.Is(err, sink.ErrConflict) {
 			return r, err
 		}

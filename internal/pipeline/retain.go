@@ -26,41 +26,46 @@ func (p *Pipeline) tagPrefix(r record.Record) string {
 }
 
 // Retain leaves the sync's tags on the snapshots that it needs, and on some that it is about to.
-// Without retain_checkpoint it leaves none. t is a recent load, which saves a commit if all is in order.
-func (p *Pipeline) Retain(ctx context.Context, r record.Record, t *decide.Table, coming ...refs.ID) error {
-	if len(p.retention(r, t, coming).Updates) == 0 {
-		return nil
+// Without retain_checkpoint it leaves none. t is nil, or a recent load, which saves a commit if all is in order.
+// It returns the snapshots that have a tag.
+func (p *Pipeline) Retain(ctx context.Context, r record.Record, t *decide.Table, coming ...refs.ID) (tagged map[refs.ID]bool, err error) {
+	if t != nil {
+		if change, tagged := p.retention(r, t, coming); len(change.Updates) == 0 {
+			return tagged, nil
+		}
 	}
-	return p.Release(ctx, r, coming...)
-}
-
-// Release is Retain with no load of the table. A table that is gone has no tags.
-func (p *Pipeline) Release(ctx context.Context, r record.Record, coming ...refs.ID) error {
 	name, err := p.TableName(r)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	_, err = p.catalog.Commit(ctx, name, func(tbl *table.Table) (lake.Change, error) {
+	_, err = p.catalog.Commit(ctx, name, func(tbl *table.Table) (change lake.Change, _ error) {
 		// Read after the table, the record can't be older than the tags, so a late process removes none that is needed.
 		latest, _, err := p.Load(ctx)
 		if errors.Is(err, sink.ErrNoSync) {
 			latest, err = r, nil
 			latest.Stopped = true
 		}
-		return p.retention(latest, decide.View(tbl), coming), err
+		change, tagged = p.retention(latest, decide.View(tbl), coming)
+		return change, err
 	})
 	if errors.Is(err, lake.ErrNoTable) || errors.Is(err, lake.ErrNoNamespace) {
-		return nil
+		return nil, nil
 	}
-	return fault.Blame("retain_checkpoint", err)
+	return tagged, fault.Blame("retain_checkpoint", err)
 }
 
-func (p *Pipeline) retention(r record.Record, t *decide.Table, coming []refs.ID) (change lake.Change) {
-	prefix, wanted := p.tagPrefix(r), map[string]refs.ID{}
+// Release leaves only the tags that the record needs. A table that is gone has none.
+func (p *Pipeline) Release(ctx context.Context, r record.Record) error {
+	_, err := p.Retain(ctx, r, nil)
+	return err
+}
+
+func (p *Pipeline) retention(r record.Record, t *decide.Table, coming []refs.ID) (change lake.Change, tagged map[refs.ID]bool) {
+	prefix, wanted, tagged := p.tagPrefix(r), map[string]refs.ID{}, map[refs.ID]bool{}
 	if r.Definition.RetainCheckpoint && !r.Stopped && r.Definition.TableUUID == t.UUID() {
 		for _, id := range slices.Concat(r.Progress.Needs(), coming) {
 			if id != refs.None && t.Has(id) {
-				wanted[prefix+id.String()] = id
+				wanted[prefix+id.String()], tagged[id] = id, true
 			}
 		}
 	}
@@ -77,5 +82,5 @@ func (p *Pipeline) retention(r record.Record, t *decide.Table, coming []refs.ID)
 		change.Requirements = append(change.Requirements, table.AssertRefSnapshotID(name, nil))
 		change.Updates = append(change.Updates, table.NewSetSnapshotRefUpdate(name, int64(id), table.TagRef, math.MaxInt64, 0, 0))
 	}
-	return change
+	return change, tagged
 }

@@ -67,6 +67,7 @@ type Run struct {
 	// ledger is nil while it is not known that keys are distinct. searched counts the rows that were read for lack of that.
 	ledger   *ledger
 	searched int64
+	tags     tags
 }
 
 func (r *Run) sink() sink.Sink { return r.Pipeline.Sink }
@@ -117,7 +118,7 @@ func (r *Run) CatchUp(ctx context.Context) error {
 func (r *Run) rest(ctx context.Context, steps int) error {
 	r.checkKeys(ctx)
 	// A follower's next batch moves the tags anyway, and one commit to the table is enough.
-	if !r.Record.Definition.RetainCheckpoint || r.Follows && steps == 1 {
+	if !r.Record.Definition.RetainCheckpoint || r.Follows && steps == 1 && len(r.tags.on) <= 2 {
 		return nil
 	}
 	return r.Release(ctx, r.Record)
@@ -197,6 +198,9 @@ func (r *Run) keeping(next record.Progress) record.Progress {
 }
 
 func (r *Run) store(next record.Progress) error {
+	if err := r.retainPending(next); err != nil {
+		return err
+	}
 	err := r.Journal.Write(r.Writing, func(at sink.Revision, encode func(record.Progress) []byte) (sink.Revision, error) {
 		return r.sink().Store(r.Writing, encode(next), at)
 	})
@@ -208,6 +212,9 @@ func (r *Run) store(next record.Progress) error {
 
 // commit stores progress together with what the sink was given for it.
 func (r *Run) commit(target sink.Target, c sink.Commit, next record.Progress) error {
+	if err := r.retainPending(next); err != nil {
+		return err
+	}
 	next = r.keeping(next)
 	target.State, next.Unpublished = r.progress().State, true
 	err := r.patiently(func() error {

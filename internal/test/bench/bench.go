@@ -44,6 +44,9 @@ var workloads = []workload{
 	{"export-files", exportToFiles},
 	{"export-parquet", exportToParquet},
 	{"export-orc", exportORC},
+	{"lineitem-files", lineitemToFiles},
+	{"lineitem-parquet", lineitemToParquet},
+	{"verify", verifyLineitem},
 	{"export-postgresql", exportToPostgreSQL},
 	{"export-opensearch", exportToOpenSearch},
 	{"export-s3", exportFromS3},
@@ -57,6 +60,9 @@ var workloads = []workload{
 	{"appends-spark", appendsBesideSpark},
 	{"copy-on-write-spark", rewritesBesideSpark},
 	{"merge-on-read", mergeOnRead},
+	{"deletes-random-keys", deleteAmongRandomKeys},
+	{"deletes-follow", followDeletes},
+	{"deletes-many-files", deletesAmongManyFiles},
 	{"upserts-files", upsertsToFiles},
 	{"upserts-follow", followUpserts},
 	{"latency", latencyOfCommits},
@@ -66,7 +72,9 @@ var workloads = []workload{
 	{"growth-upserts", growthInUpserts},
 	{"growth-fields", growthInFields},
 	{"growth-values", growthInValues},
+	{"growth-follower", longFollower},
 	{"fleet", idleFleet},
+	{"fleet-exports", manyExports},
 	{"scale-out", scaleOut},
 	{"rebase", growthOfRebase},
 	{"expire", expireSnapshots},
@@ -94,7 +102,7 @@ type contender struct {
 // race runs the two in turn, so that a change in the machine's load falls on both.
 func (b *bench) race(title string, goal report.Goal, ours, other contender) report.Result {
 	if b.baseline != "" {
-		goal, other = report.Goal{TimesAsLong: 1.1}, contender{"the baseline", func() report.Sample {
+		goal, other = report.Goal{TimesAsLong: 1.1, ByCPU: goal.ByCPU}, contender{"the baseline", func() report.Sample {
 			b.use(b.baseline)
 			defer b.use(b.binary)
 			return ours.run()

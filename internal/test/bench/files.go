@@ -1,11 +1,10 @@
 package bench
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
-	"time"
+	"strings"
 
 	"github.com/lakeform/terraform-provider-iceberg/internal/test/bench/report"
 	"github.com/lakeform/terraform-provider-iceberg/internal/test/testbed"
@@ -26,20 +25,24 @@ func (b *bench) define(w *testbed.Workspace, syncs int, f fixture, attributes st
 }
 
 // fileWorker is the worker catching up a new file sink. Its times are the whole process's.
-func (b *bench) fileWorker(w *testbed.Workspace, f fixture) contender {
-	b.define(w, b.productRuns(), f, `file = { path = "out${count.index}" }`)
+func (b *bench) fileWorker(w *testbed.Workspace, f fixture, attributes ...string) contender {
+	b.define(w, b.productRuns(), f, strings.Join(append(attributes, `file = { path = "out${count.index}" }`), "; "))
 	run := 0
 	return contender{product, func() report.Sample {
 		dir := filepath.Join(w.Dir, fmt.Sprint("out", run))
 		run++
 		sample, _ := b.measure(w, w.Binary, "sync", "file:"+dir)
-		files := b.eventFiles(dir)
-		b.check(product, f.Want, files...)
-		for _, file := range files {
-			testbed.Must(b, os.Remove(file))
-		}
+		b.checkAndRemove(product, f.Want, b.eventFiles(dir)...)
 		return sample
 	}}
+}
+
+func (b *bench) checkAndRemove(contender string, want digest, files ...string) {
+	b.Helper()
+	b.check(contender, want, files...)
+	for _, file := range files {
+		testbed.Must(b, os.Remove(file))
+	}
 }
 
 func (b *bench) eventFiles(dir string) []string {
@@ -48,48 +51,9 @@ func (b *bench) eventFiles(dir string) []string {
 	return files
 }
 
-// toFiles is fileWorker on a cached table, with the default settings.
-func (b *bench) toFiles(f fixture) contender { return b.fileWorker(b.workspace(b.register(f)), f) }
-
-func exportToFiles(b *bench) report.Result {
-	f := b.loaded()
-	var syncs report.Figure
-	timeSync := func(out string) {
-		file, err := os.Open(out)
-		testbed.Must(b, err)
-		start := time.Now()
-		testbed.Must(b, errors.Join(file.Sync(), file.Close()))
-		syncs.Samples = append(syncs.Samples, report.Sample{Wall: time.Since(start).Seconds()})
-	}
-	result := b.race(fmt.Sprintf("Export %s nested rows to files", count(f.Want.Events)), report.Goal{TimesFaster: 3},
-		b.toFiles(f), b.peer("DuckDB copying the Parquet files to JSON", "export", f, timeSync))
-	result.Facts = []report.Fact{fact("ms that the disk then needs to store DuckDB's file", 1000*syncs.Median().Wall)}
-	return result
-}
-
-func exportToParquet(b *bench) report.Result {
-	f := b.loaded()
-	w, run := b.workspace(b.register(f)), 0
-	b.define(w, b.productRuns(), f, `file = { path = "out${count.index}", format = "parquet" }`)
-	check := func(name, files string) {
-		out := filepath.Join(w.Dir, "events.ndjson")
-		w.Python(fmt.Sprintf(`import duckdb; duckdb.sql("""COPY (SELECT op, "row" FROM '%s') TO '%s' (FORMAT json)""")`, files, out))
-		b.check(name, f.Want, out)
-	}
-	ours := contender{product, func() report.Sample {
-		dir := filepath.Join(w.Dir, fmt.Sprint("out", run))
-		run++
-		sample, _ := b.measure(w, w.Binary, "sync", "file:"+dir)
-		check(product, dir+"/*.parquet")
-		return sample
-	}}
-	return b.race(fmt.Sprintf("Export %s nested rows to Parquet events", count(f.Want.Events)), report.Goal{TimesFaster: 1}, ours,
-		contender{"DuckDB writing the same events", func() report.Sample {
-			out := filepath.Join(w.Dir, "peer.parquet")
-			sample := b.runPeer(w, "export_parquet", f, out)
-			check("DuckDB", out)
-			return sample
-		}})
+// toFiles is fileWorker on a cached table.
+func (b *bench) toFiles(f fixture, attributes ...string) contender {
+	return b.fileWorker(b.workspace(b.register(f)), f, attributes...)
 }
 
 func appendsToFiles(b *bench) report.Result {
@@ -118,7 +82,10 @@ func mergeOnRead(b *bench) report.Result {
 
 // growth races a table against one of a tenth its size, and holds the worker to its memory budget.
 func (b *bench) growth(title string, large, small fixture, smallSize string) report.Result {
-	result := b.race(title, linearGrowth, b.toFiles(large), b.toFiles(small).named("the same with %s", smallSize))
+	return withPeak(b.race(title, linearGrowth, b.toFiles(large), b.toFiles(small).named("the same with %s", smallSize)))
+}
+
+func withPeak(result report.Result) report.Result {
 	var peak float64
 	for _, sample := range result.Ours.Samples {
 		peak = max(peak, sample.PeakMiB)
@@ -132,10 +99,13 @@ func growthInRows(b *bench) report.Result {
 		count(4*b.rowsPerFile())+" rows")
 }
 
+// growthInSnapshots has the sync tag its checkpoints, which takes commits to a table whose metadata grows too.
 func growthInSnapshots(b *bench) report.Result {
-	commits := b.scaled(200)
-	return b.growth(fmt.Sprintf("Growth: %s small appends", count(10*commits)), b.appended(10*commits), b.appended(commits),
-		count(commits)+" appends")
+	const retain = "retain_checkpoint = true"
+	commits := b.scaled(1000)
+	goal := report.Goal{TimesAsLong: linearGrowth.TimesAsLong, ByCPU: true}
+	return withPeak(b.race(fmt.Sprintf("Growth: %s small appends, with `retain_checkpoint`", count(10*commits)), goal,
+		b.toFiles(b.streamed(10*commits), retain), b.toFiles(b.streamed(commits), retain).named("the same with %s appends", count(commits))))
 }
 
 func growthInFields(b *bench) report.Result {

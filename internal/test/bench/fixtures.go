@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/catalog"
@@ -49,8 +50,16 @@ func (b *bench) build(l *testbed.Lake, rows orders, write func(*history), option
 	return h.commit(l)
 }
 
-// cached builds a local table once for each name, seed and version of the code that writes it.
-func (b *bench) cached(name string, extraFields int, write func(*history)) (f fixture) {
+// cached builds a local table of some rows once.
+func (b *bench) cached(name string, rows orders, write func(*history)) fixture {
+	rows.seed = b.seed
+	return b.once(name, func(dir string) fixture {
+		return b.build(testbed.NewLocalLake(b), rows, write, catalog.WithLocation("file://"+dir))
+	})
+}
+
+// once builds a table in a folder once for each name, seed and version of the code that writes it.
+func (b *bench) once(name string, build func(dir string) fixture) (f fixture) {
 	code := xxh3.New()
 	for _, file := range []string{"fixtures.go", "history.go", "rows.go"} {
 		text, err := os.ReadFile(source(file))
@@ -63,11 +72,31 @@ func (b *bench) cached(name string, extraFields int, write func(*history)) (f fi
 		return f
 	}
 	testbed.Must(b, os.RemoveAll(dir))
-	f = b.build(testbed.NewLocalLake(b), orders{seed: b.seed, extra: extraFields}, write, catalog.WithLocation("file://"+dir))
+	f = build(dir)
 	text, err := json.Marshal(f)
 	testbed.Must(b, err)
 	testbed.WriteFile(b, record, string(text))
 	return f
+}
+
+// files lists a cached table's data files, and adds up their bytes.
+func (b *bench) files(f fixture) (paths []string, bytes float64) {
+	folder := filepath.Join(filepath.Dir(strings.TrimPrefix(f.Metadata, "file://")), "..", "data")
+	paths, err := filepath.Glob(folder + "/*.orc") // beside the files that they were made from
+	if len(paths) == 0 {
+		paths, err = filepath.Glob(folder + "/*.parquet")
+	}
+	testbed.Must(b, err)
+	return paths, b.size(paths...)
+}
+
+func (b *bench) size(paths ...string) (bytes float64) {
+	for _, path := range paths {
+		info, err := os.Stat(path)
+		testbed.Must(b, err)
+		bytes += float64(info.Size())
+	}
+	return bytes
 }
 
 // register returns a new lake that holds a cached table.
@@ -90,7 +119,7 @@ func (h *history) load(files int) []iceberg.DataFile {
 // loaded is a table to export.
 func (b *bench) loaded() fixture {
 	const files = 4
-	return b.cached(fmt.Sprint("loaded", files), 0, func(h *history) {
+	return b.cached(fmt.Sprint("loaded", files), orders{}, func(h *history) {
 		h.load(files)
 		h.expect("insert", span(0, files*b.rowsPerFile())...)
 	})
@@ -98,7 +127,7 @@ func (b *bench) loaded() fixture {
 
 // wide is a table to export, with many columns.
 func (b *bench) wide(rows, fields int) fixture {
-	return b.cached(fmt.Sprintf("wide%dx%d", rows, fields), fields, func(h *history) {
+	return b.cached(fmt.Sprintf("wide%dx%d", rows, fields), orders{extra: fields}, func(h *history) {
 		h.snapshot(table.OpAppend, h.dataFiles(1, func(int) []order { return span(0, rows) })...)
 		h.expect("insert", span(0, rows)...)
 	})
@@ -115,12 +144,49 @@ func appends(commits int) func(*history) {
 }
 
 func (b *bench) appended(commits int) fixture {
-	return b.cached(fmt.Sprint("appended", commits), 0, appends(commits))
+	return b.cached(fmt.Sprint("appended", commits), orders{}, appends(commits))
+}
+
+// streamed is appended by a writer that packs every hundred manifests into one, as Iceberg Java does.
+func (b *bench) streamed(commits int) fixture {
+	return b.cached(fmt.Sprint("streamed", commits), orders{}, func(h *history) {
+		h.packEvery = 100
+		appends(commits)(h)
+	})
+}
+
+// randomKeys are rows whose last column is in no order, as a UUID is. byRandomKey makes it a sync's key.
+var randomKeys = orders{padding: 32}
+
+const byRandomKey = `identifier_columns = ["padding"]`
+
+// scattered has random keys. After a load, each commit deletes some rows of a random file by position, and appends some.
+func (b *bench) scattered(files, size, commits, deletes, inserts int) fixture {
+	return b.cached(fmt.Sprintf("scattered%dx%dx%dx%dx%d", files, size, commits, deletes, inserts), randomKeys, func(h *history) {
+		data := h.dataFiles(files, func(i int) []order { return span(i*size, (i+1)*size) })
+		h.snapshot(table.OpAppend, data...)
+		left := map[int][]int{}
+		for commit := range commits {
+			file := h.random.IntN(files)
+			if left[file] == nil {
+				left[file] = h.random.Perm(size)
+			}
+			positions := slices.Sorted(slices.Values(left[file][:deletes]))
+			left[file] = left[file][deletes:]
+			for _, position := range positions {
+				h.expect("delete", order{file*size + position, 1})
+			}
+			added := span(files*size+commit*inserts, files*size+(commit+1)*inserts)
+			h.expect("insert", added...)
+			written := h.dataFiles(min(1, inserts), func(int) []order { return added })
+			h.snapshot(table.OpOverwrite, append(written, h.positionDeletes(data[file], positions))...)
+		}
+	})
 }
 
 // updated is one file that each commit writes again, with ten random rows changed.
 func (b *bench) updated(rows, commits int) fixture {
-	return b.cached(fmt.Sprintf("updated%dx%d", rows, commits), 0, func(h *history) {
+	return b.cached(fmt.Sprintf("updated%dx%d", rows, commits), orders{}, func(h *history) {
 		versions := [][]order{span(0, rows)}
 		for i := range commits {
 			next := slices.Clone(versions[i])
@@ -141,7 +207,7 @@ func (b *bench) updated(rows, commits int) fixture {
 // deleted has commits that each delete random rows, by position, of one of the last four files.
 func (b *bench) deleted(files, commits, rowsEach int) fixture {
 	const hot = 4
-	return b.cached(fmt.Sprintf("deleted%dx%dx%d", files, commits, rowsEach), 0, func(h *history) {
+	return b.cached(fmt.Sprintf("deleted%dx%dx%d", files, commits, rowsEach), orders{}, func(h *history) {
 		data, size, dead := h.load(files), b.rowsPerFile(), map[int]bool{}
 		for range commits {
 			file := files - 1 - h.random.IntN(hot)
@@ -179,7 +245,7 @@ const upsertFiles = 8
 
 // upserted has commits that each upsert rows all over the table. A sync reads those after the first skipped.
 func (b *bench) upserted(commits, skipped int) fixture {
-	return b.cached(fmt.Sprintf("upserted%dx%d", commits, skipped), 0, func(h *history) {
+	return b.cached(fmt.Sprintf("upserted%dx%d", commits, skipped), orders{}, func(h *history) {
 		h.load(upsertFiles)
 		h.start = skipped
 		for i := range commits {
@@ -193,7 +259,7 @@ func (b *bench) upserted(commits, skipped int) fixture {
 // rewritten has one commit that changes a tenth of the rows and deals all rows out to
 // new files, so that neither a row's file nor its place finds its carry-over.
 func (b *bench) rewritten(files int) fixture {
-	return b.cached(fmt.Sprint("rewritten", files), 0, func(h *history) {
+	return b.cached(fmt.Sprint("rewritten", files), orders{}, func(h *history) {
 		h.load(files)
 		size := b.rowsPerFile()
 		rows := span(0, files*size)

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -15,22 +16,67 @@ import (
 	"github.com/lakeform/terraform-provider-iceberg/internal/test/testbed"
 )
 
-// usage reads a running process's CPU time and peak memory, as Linux keeps them.
+// figure reads a number from one of the files that Linux keeps on the running worker.
+func (f *follower) figure(file, pattern string) float64 {
+	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/%s", f.pid, file))
+	testbed.Must(f, err)
+	n, err := strconv.ParseFloat(string(regexp.MustCompile(pattern).FindSubmatch(text)[1]), 64)
+	testbed.Must(f, err)
+	return n
+}
+
+// usage is the worker's CPU time and peak memory.
 func (f *follower) usage() (cpuSeconds, peakMiB float64) {
 	const ticksPerSecond = 100
-	read := func(name string) string {
-		text, err := os.ReadFile(fmt.Sprintf("/proc/%d/%s", f.pid, name))
-		testbed.Must(f, err)
-		return string(text)
+	return (f.figure("stat", `\)(?: \S+){11} (\d+)`) + f.figure("stat", `\)(?: \S+){12} (\d+)`)) / ticksPerSecond,
+		f.figure("status", `VmHWM:\s*(\d+)`) / 1024
+}
+
+// manyExports gives one worker many first exports, and meanwhile commits to a small table that it follows too.
+func manyExports(b *bench) report.Result {
+	exports, large := b.scaled(200), b.loaded()
+	l := testbed.NewLocalLake(b)
+	l.Python(fmt.Sprintf(`catalog.register_table("s.large", %q)`, large.Metadata))
+	h, w := b.begin(l, orders{seed: b.seed}), b.workspace(l)
+	appends(1)(h)
+	w.TryApply(testbed.Block("changelog_sync", "small", fmt.Sprintf(
+		`table = %q; start = %q; catch_up_on_apply = false; file = { path = "feeds/small" }`, tableName, h.commit(l).Start)) +
+		testbed.Block("changelog_sync", "x", fmt.Sprintf(
+			`count = %d; table = "s.large"; catch_up_on_apply = false; file = { path = "feeds/${count.index}" }`, exports))).Exits(0)
+
+	start, f := time.Now(), b.follow(w, "--all", "--files", "feeds", "--poll-interval", "1s", "--min-poll-interval", "50ms")
+	defer f.stop()
+	var finished, waits []float64
+	var unchecked []string
+	exported := regexp.MustCompile(`batch done.* sync=file:(\S+/\d+) `)
+	await := func(phrase string) {
+		f.awaitLine(phrase, func(line string) bool {
+			if dir := exported.FindStringSubmatch(line); dir != nil {
+				finished, unchecked = append(finished, time.Since(start).Seconds()), append(unchecked, dir[1])
+			}
+			return strings.Contains(line, phrase)
+		})
 	}
-	number := func(text string) float64 {
-		n, err := strconv.ParseFloat(text, 64)
-		testbed.Must(f, err)
-		return n
+	for await(fmt.Sprint("snapshot_id=", h.head())); len(finished) < exports; time.Sleep(time.Second / 4) {
+		h.expect("update", h.upsert(2*rowsPerAppend)...)
+		h.commit(l)
+		committed := time.Now()
+		await(fmt.Sprint("snapshot_id=", h.head()))
+		waits = append(waits, time.Since(committed).Seconds()*1000)
+		for ; len(unchecked) > 0; unchecked = unchecked[1:] {
+			b.checkAndRemove(product, large.Want, b.eventFiles(unchecked[0])...)
+		}
 	}
-	stat := strings.Fields(read("stat"))
-	return (number(stat[13]) + number(stat[14])) / ticksPerSecond,
-		number(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindStringSubmatch(read("status"))[1]) / 1024
+	b.check(product, h.want, b.eventFiles(filepath.Join(w.Dir, "feeds", "small"))...)
+	_, peak := f.usage()
+	slices.Sort(waits)
+	return report.Result{Title: fmt.Sprintf("%d first exports of %s rows, in one worker", exports, count(large.Want.Events)),
+		Facts: []report.Fact{
+			fact("peak memory, MiB", peak, memoryLimitMiB),
+			fact("% of the run that passes until a tenth of the exports are done", 100*finished[exports/10]/finished[exports-1], 20),
+			fact("median ms from a small commit to its events meanwhile", waits[len(waits)/2]),
+			fact("worst ms", waits[len(waits)-1], 1000),
+		}}
 }
 
 func idleFleet(b *bench) report.Result {

@@ -38,8 +38,12 @@ func (b *bench) follow(w *testbed.Workspace, args ...string) *follower {
 
 // await reads the log up to a line with a phrase.
 func (f *follower) await(phrase string) {
+	f.awaitLine(phrase, func(line string) bool { return strings.Contains(line, phrase) })
+}
+
+func (f *follower) awaitLine(phrase string, wanted func(line string) bool) {
 	for f.log.Scan() {
-		if line := f.log.Text(); strings.Contains(line, phrase) {
+		if line := f.log.Text(); wanted(line) {
 			return
 		} else if strings.Contains(line, "level=ERROR") {
 			f.Fatal(line)
@@ -52,7 +56,7 @@ func (f *follower) await(phrase string) {
 func (f *follower) reach(h *history, l *testbed.Lake) time.Duration {
 	h.commit(l)
 	start := time.Now()
-	f.await(fmt.Sprint("snapshot_id=", h.snapshots[len(h.snapshots)-1].SnapshotID))
+	f.await(fmt.Sprint("snapshot_id=", h.head()))
 	return time.Since(start)
 }
 

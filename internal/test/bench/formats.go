@@ -15,7 +15,7 @@ import (
 
 // loadedAsORC is the table of loaded, in files that PyArrow wrote. They have no field ids, so it has a name mapping.
 func (b *bench) loadedAsORC(files int) fixture {
-	return b.cached(fmt.Sprint("orc", files), 0, func(h *history) {
+	return b.cached(fmt.Sprint("orc", files), orders{}, func(h *history) {
 		size := b.rowsPerFile()
 		written := h.dataFiles(files, func(i int) []order { return span(i*size, (i+1)*size) })
 		for i, parquet := range written {
@@ -44,7 +44,7 @@ func (b *bench) loadedAsORC(files int) fixture {
 func exportORC(b *bench) report.Result {
 	f := b.loadedAsORC(4)
 	return b.race(fmt.Sprintf("Export %s nested rows from ORC to files", count(f.Want.Events)), report.Goal{TimesFaster: 1},
-		b.toFiles(f), b.peer("PyArrow reading, DuckDB writing JSON", "export_orc", f))
+		b.toFiles(f), b.polars(f, "ndjson", "id").named("PyArrow reading, Polars writing the same events"))
 }
 
 // exportFromS3 sends both contenders through a proxy, so that only the delay differs.

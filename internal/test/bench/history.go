@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"runtime"
 	"slices"
@@ -39,6 +40,8 @@ type history struct {
 	want digest
 	// start is the snapshot after which a sync begins, and committed counts those that the catalog has.
 	start, committed int
+	// packEvery, if set, is how many appends' manifests are packed into one.
+	packEvery int
 }
 
 // expect records events that a sync of the table must give.
@@ -124,6 +127,11 @@ func (h *history) put(name string, content *bytes.Buffer) string {
 
 // snapshot adds data and delete files. An overwrite with no delete file replaces all that is live.
 func (h *history) snapshot(operation table.Operation, files ...iceberg.DataFile) {
+	h.replace(nil, operation, files...)
+}
+
+// replace is snapshot, and removes only one file if it is given one. That must be alone in its manifest.
+func (h *history) replace(replaced iceberg.DataFile, operation table.Operation, files ...iceberg.DataFile) {
 	next := &table.Snapshot{
 		SnapshotID: h.random.Int64(), SequenceNumber: int64(len(h.snapshots) + 1), TimestampMs: time.Now().UnixMilli(),
 		SchemaID: &h.table.Schema().ID,
@@ -139,33 +147,33 @@ func (h *history) snapshot(operation table.Operation, files ...iceberg.DataFile)
 			deletes = append(deletes, file)
 		}
 	}
-	var removed []iceberg.ManifestEntry
-	if operation == table.OpOverwrite && len(deletes) == 0 {
+	var removed, packed []iceberg.ManifestEntry
+	switch {
+	case replaced != nil:
+		at := slices.IndexFunc(h.live, func(e iceberg.ManifestEntry) bool { return e.DataFile() == replaced })
+		removed, h.live = []iceberg.ManifestEntry{h.live[at]}, slices.Delete(slices.Clone(h.live), at, at+1)
+		h.manifests = slices.DeleteFunc(h.manifests, func(m iceberg.ManifestFile) bool { return m.SnapshotID() == removed[0].SnapshotID() })
+	case operation == table.OpOverwrite && len(deletes) == 0:
 		removed, h.live, h.manifests = h.live, nil, nil
+	case h.packEvery > 0 && (len(h.live)+1)%h.packEvery == 0:
+		packed, h.manifests = h.live[len(h.live)+1-h.packEvery:], h.manifests[h.packEvery-1:]
 	}
 	for _, file := range data {
 		h.live = append(h.live, iceberg.NewManifestEntry(iceberg.EntryStatusADDED, &next.SnapshotID, &next.SequenceNumber,
 			&next.SequenceNumber, file))
 	}
 	if len(data) > 0 {
-		h.manifests = slices.Insert(h.manifests, 0, h.manifest(next, iceberg.ManifestContentData, data, removed))
+		h.manifests = slices.Insert(h.manifests, 0, h.manifest(next, iceberg.ManifestContentData, data, packed, removed))
 	}
 	if len(deletes) > 0 {
-		h.manifests = slices.Insert(h.manifests, 0, h.manifest(next, iceberg.ManifestContentDeletes, deletes, nil))
+		h.manifests = slices.Insert(h.manifests, 0, h.manifest(next, iceberg.ManifestContentDeletes, deletes, nil, nil))
 	}
-	var rows int64
-	for _, entry := range h.live {
-		rows += entry.DataFile().Count()
-	}
-	next.Summary = &table.Summary{
-		Operation: operation, Properties: iceberg.Properties{"total-data-files": strconv.Itoa(len(h.live)), "total-records": fmt.Sprint(rows)},
-	}
-	for name, n := range map[string]int{
-		"added-data-files": len(data), "added-delete-files": len(deletes), "deleted-data-files": len(removed),
-	} {
-		if n > 0 { // as every engine writes them
-			next.Summary.Properties[name] = strconv.Itoa(n)
-		}
+	next.Summary = &table.Summary{Operation: operation, Properties: iceberg.Properties{}}
+	summarize(next.Summary, "total-data-files", "total-records", "total-files-size", filesOf(h.live))
+	summarize(next.Summary, "added-data-files", "added-records", "added-files-size", data)
+	summarize(next.Summary, "deleted-data-files", "deleted-records", "removed-files-size", filesOf(removed))
+	if len(deletes) > 0 {
+		next.Summary.Properties["added-delete-files"] = strconv.Itoa(len(deletes))
 	}
 
 	var list bytes.Buffer
@@ -174,8 +182,26 @@ func (h *history) snapshot(operation table.Operation, files ...iceberg.DataFile)
 	h.snapshots = append(h.snapshots, next)
 }
 
+func filesOf(entries []iceberg.ManifestEntry) (files []iceberg.DataFile) {
+	for _, entry := range entries {
+		files = append(files, entry.DataFile())
+	}
+	return files
+}
+
+// summarize writes the figures of some files under three names. As every engine does, it leaves out those of none.
+func summarize(summary *table.Summary, count, records, size string, files []iceberg.DataFile) {
+	var rows, bytes int64
+	for _, file := range files {
+		rows, bytes = rows+file.Count(), bytes+file.FileSizeBytes()
+	}
+	if len(files) > 0 {
+		maps.Copy(summary.Properties, map[string]string{count: fmt.Sprint(len(files)), records: fmt.Sprint(rows), size: fmt.Sprint(bytes)})
+	}
+}
+
 func (h *history) manifest(
-	of *table.Snapshot, content iceberg.ManifestContent, added []iceberg.DataFile, removed []iceberg.ManifestEntry,
+	of *table.Snapshot, content iceberg.ManifestContent, added []iceberg.DataFile, existing, removed []iceberg.ManifestEntry,
 ) iceberg.ManifestFile {
 	var text, list bytes.Buffer
 	writer, err := iceberg.NewManifestWriter(2, &text, h.table.Spec(), h.table.Schema(), of.SnapshotID,
@@ -183,6 +209,9 @@ func (h *history) manifest(
 	testbed.Must(h, err)
 	for _, file := range added {
 		testbed.Must(h, writer.Add(iceberg.NewManifestEntry(iceberg.EntryStatusADDED, &of.SnapshotID, nil, nil, file)))
+	}
+	for _, entry := range existing {
+		testbed.Must(h, writer.Existing(entry))
 	}
 	for _, entry := range removed {
 		testbed.Must(h, writer.Delete(entry))
@@ -199,14 +228,15 @@ func (h *history) manifest(
 	return numbered[0]
 }
 
+func (h *history) head() int64 { return h.snapshots[len(h.snapshots)-1].SnapshotID }
+
 func (h *history) commit(l *testbed.Lake) fixture {
 	var updates []table.Update
 	for _, snapshot := range h.snapshots[h.committed:] {
 		updates = append(updates, table.NewAddSnapshotUpdate(snapshot))
 	}
 	h.committed = len(h.snapshots)
-	head := h.snapshots[len(h.snapshots)-1].SnapshotID
-	updates = append(updates, table.NewSetSnapshotRefUpdate(table.MainBranch, head, table.BranchRef, 0, 0, 0))
+	updates = append(updates, table.NewSetSnapshotRefUpdate(table.MainBranch, h.head(), table.BranchRef, 0, 0, 0))
 	cat, err := l.Client().Catalog(h.Context())
 	testbed.Must(h, err)
 	_, location, err := cat.CommitTable(h.Context(), h.table.Identifier(), nil, updates)

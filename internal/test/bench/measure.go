@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"math"
-	"os"
 	"path/filepath"
 
 	"github.com/lakeform/terraform-provider-iceberg/internal/test/bench/report"
@@ -37,17 +36,13 @@ func (b *bench) runPeer(w *testbed.Workspace, function string, f fixture, out st
 	return sample
 }
 
-// peer is a function of peers.py that writes events as JSON. afterwards are given its file.
-func (b *bench) peer(name, function string, f fixture, afterwards ...func(out string)) contender {
+// peer is a function of peers.py that writes events as JSON.
+func (b *bench) peer(name, function string, f fixture) contender {
 	w := b.register(f).Workspace()
 	return contender{name, func() report.Sample {
 		out := filepath.Join(w.Dir, "peer.ndjson")
 		sample := b.runPeer(w, function, f, out)
-		for _, use := range afterwards {
-			use(out)
-		}
-		b.check(name, f.Want, out)
-		testbed.Must(b, os.Remove(out))
+		b.checkAndRemove(name, f.Want, out)
 		return sample
 	}}
 }

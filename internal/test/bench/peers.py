@@ -12,7 +12,6 @@ from itertools import batched, pairwise
 
 import duckdb
 import pyarrow as pa
-from pyarrow.dataset import dataset
 from pyiceberg.io.pyarrow import ArrowScan
 from pyiceberg.table import ALWAYS_TRUE, FileScanTask, StaticTable
 
@@ -29,33 +28,6 @@ def live_files(table, manifests):
 def write(op, rows, out):
     duckdb.register("changed", rows)
     duckdb.sql(f"""COPY (SELECT '{op}' op, r "row" FROM changed r) TO '{out}' (FORMAT json)""")
-
-
-def export(table, out, form="json"):
-    """DuckDB is handed the files' names, so planning is not timed."""
-    files = [task.file.file_path.removeprefix("file://") for task in table.scan().plan_files()]
-    snapshot = table.current_snapshot().snapshot_id
-    return lambda: duckdb.sql(f"""
-        COPY (SELECT 'insert' op, id::varchar id, 1 "version", 0 change_ordinal, '{snapshot}' snapshot_id, r "row"
-              FROM read_parquet({files}) r) TO '{out}' (FORMAT {form})""")
-
-
-def export_parquet(table, out):
-    return export(table, out, "parquet")
-
-
-def export_orc(table, out):
-    """PyArrow is handed the files' names, and reads them side by side."""
-    files = [task.file.file_path.removeprefix("file://") for task in table.scan().plan_files()]
-    snapshot = table.current_snapshot().snapshot_id
-
-    def work():
-        duckdb.register("rows", dataset(files, format="orc").to_table())
-        duckdb.sql(f"""
-            COPY (SELECT 'insert' op, id::varchar id, 1 "version", 0 change_ordinal, '{snapshot}' snapshot_id, r "row"
-                  FROM rows r) TO '{out}' (FORMAT json)""")
-
-    return work
 
 
 def appended(table):
@@ -125,9 +97,12 @@ def diffs(table, out):
 
 
 function, metadata, output = sys.argv[1:]
-peers = {f.__name__: f for f in (export, export_parquet, export_orc, appends, appends_postgresql, upserts, diffs)}
+peers = {f.__name__: f for f in (appends, appends_postgresql, upserts, diffs)}
 timed = peers[function](StaticTable.from_metadata(metadata), output)
 wall, cpu = time.perf_counter(), time.process_time()
 timed()
+if os.path.isfile(output):
+    with open(output, "rb") as written:
+        os.fsync(written.fileno())
 with open(os.environ["BENCH_TIMES"], "w") as times:
     json.dump({"wall": time.perf_counter() - wall, "cpu": time.process_time() - cpu}, times)

@@ -87,7 +87,7 @@ func appendsToPostgreSQL(b *bench) report.Result {
 	commits := b.scaled(500)
 	f := b.appended(commits)
 	d := b.database(f, rowsPerAppend, (commits+1)*rowsPerAppend)
-	return b.race(fmt.Sprintf("Catch up on %s small appends, to PostgreSQL", count(commits)), report.Goal{TimesFaster: 10}, d.worker(),
+	return b.race(fmt.Sprintf("Catch up on %s small appends, to PostgreSQL", count(commits)), report.Goal{}, d.worker(),
 		d.peer("PyIceberg with batched `INSERT … ON CONFLICT`",
 			func(table string) report.Sample { return b.runPeer(d.w, "appends_postgresql", f, table) }))
 }

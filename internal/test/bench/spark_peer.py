@@ -42,6 +42,9 @@ def work():
                   options => map('start-snapshot-id', '{start}'){identifiers})""")
     spark.sql("""SELECT lower(replace(_change_type, '_AFTER')) op, struct(id, mv, items) row
                  FROM changes WHERE _change_type <> 'UPDATE_BEFORE'""").write.mode("overwrite").json(output)
+    for path in Path(output).glob("*.json"):
+        with path.open("rb") as written:
+            os.fsync(written.fileno())
 
 
 def cpu_time():

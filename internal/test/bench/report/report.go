@@ -40,10 +40,15 @@ type Sample struct {
 	Wall    float64 `json:"wall"`
 	CPU     float64 `json:"cpu"`
 	PeakMiB float64 `json:"peak_mib"`
+	// Read and Wrote are the bytes that the process's calls moved, as Linux counts them.
+	Read  float64 `json:"read,omitempty"`
+	Wrote float64 `json:"wrote,omitempty"`
 }
 
-// Goal bounds the ratio of wall times. At most one field is set.
+// Goal bounds the ratio of wall times. At most one of the bounds is set.
 type Goal struct {
+	// ByCPU compares CPU times instead.
+	ByCPU bool `json:"by_cpu,omitempty"`
 	// TimesFaster is the least that the other's time may be, as a multiple of ours.
 	TimesFaster float64 `json:"times_faster,omitempty"`
 	// TimesAsLong is the most that our time may be, as a multiple of the other's.
@@ -71,6 +76,8 @@ func (f Figure) Median() Sample {
 		Wall:    median(func(s Sample) float64 { return s.Wall }),
 		CPU:     median(func(s Sample) float64 { return s.CPU }),
 		PeakMiB: median(func(s Sample) float64 { return s.PeakMiB }),
+		Read:    median(func(s Sample) float64 { return s.Read }),
+		Wrote:   median(func(s Sample) float64 { return s.Wrote }),
 	}
 }
 
@@ -93,11 +100,14 @@ func (r Result) Timed() bool { return len(r.Ours.Samples) > 0 }
 
 // Verdict gives the ratio reached, and the target with a mark if it was missed.
 func (r Result) Verdict() (ratio, target string) {
-	ours, other := r.Ours.Median().Wall, r.Other.Median().Wall
-	if r.Goal.TimesFaster > 0 {
-		return fmt.Sprintf("%.2f× as fast", other/ours), marked(fmt.Sprintf("≥ %g", r.Goal.TimesFaster), other/ours >= r.Goal.TimesFaster)
+	ours, other, faster, longer := r.Ours.Median().Wall, r.Other.Median().Wall, "%.2f× as fast", "%.2f× as long"
+	if r.Goal.ByCPU {
+		ours, other, faster, longer = r.Ours.Median().CPU, r.Other.Median().CPU, "%.2f× less CPU", "%.2f× the CPU"
 	}
-	ratio = fmt.Sprintf("%.2f× as long", ours/other)
+	if r.Goal.TimesFaster > 0 {
+		return fmt.Sprintf(faster, other/ours), marked(fmt.Sprintf("≥ %g", r.Goal.TimesFaster), other/ours >= r.Goal.TimesFaster)
+	}
+	ratio = fmt.Sprintf(longer, ours/other)
 	if r.Goal.TimesAsLong == 0 {
 		return ratio, "none"
 	}

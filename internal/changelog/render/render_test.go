@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -185,5 +186,32 @@ func BenchmarkRow(b *testing.B) {
 	b.SetBytes(int64(len(rows.AppendRow(nil, count/2))))
 	for i := 0; b.Loop(); i++ {
 		rows.AppendRow(rows.AppendID(buffer, i%count), i%count)
+	}
+}
+
+// AppendMember takes the general way, which the other tests judge.
+func TestTheQuickWayWritesTheSame(t *testing.T) {
+	s := shapetest.Bind(t, "l: long, i: int, d: double, day: date, s: string, a_name_of_twenty_eight_bytes: date, "+
+		"a_name_of_twenty_seven_byte: string", shape.Spec{})
+	random := rand.New(rand.NewPCG(1, 1))
+	number := func() int { return int(int32(random.Uint32())) >> random.IntN(32) }
+	rows := make([]row, 5000)
+	for i := range rows {
+		text := []byte(strings.Repeat("x", random.IntN(40)))
+		if len(text) > 0 && i%2 == 0 {
+			text[random.IntN(len(text))] = byte(random.Uint32())
+		}
+		double := []float64{float64(number()) / math.Pow10(random.IntN(6)), math.Copysign(0, -1), math.NaN(), 1e8, 99999999.9999}[max(0, i%9-4)]
+		rows[i] = row{number(), number(), double, number() % 60_000, string(text), number() % 60_000, string(text)}
+	}
+	bound := render.NewEncoder(s, false).Bind(shapetest.Columns(s.Read, rows...))
+	for i := range rows {
+		want := []byte{}
+		for member, column := range s.Columns {
+			want = bound.AppendMember(fmt.Appendf(want, `,"%s":`, column.Name), member, i)
+		}
+		if got := bound.AppendRow(make([]byte, 0, i%400), i); string(got) != "{"+string(want[1:])+"}" {
+			t.Fatalf("got %s, want %s", got, want)
+		}
 	}
 }

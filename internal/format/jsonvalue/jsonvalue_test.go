@@ -101,3 +101,25 @@ func checkQuoted(t *testing.T, data []byte, start, end int) {
 		t.Fatalf("%q became %s (%v)", data[start:end], quoted, err)
 	}
 }
+
+func FuzzSkipCompact(f *testing.F) {
+	const sample = `{"a":[1,-0.5e+3,true,false,null,{},[],{"b":"\u00e9\n\"é"}],"c":10}`
+	for at := range len(sample) {
+		f.Add(sample[:at])
+		for _, other := range []string{"", ",", "}", "]", "0", "\x01", ":"} {
+			f.Add(sample[:at] + other + sample[at+1:])
+		}
+	}
+	f.Add(strings.Repeat("[", 70) + strings.Repeat("]", 70))
+	f.Add(strings.Repeat("[", 70) + strings.Repeat("]", 6))
+	f.Fuzz(func(t *testing.T, text string) {
+		end, ok := SkipCompact([]byte(text))
+		if ok && !json.Valid([]byte(text[:end])) {
+			t.Fatalf("%q is taken for JSON", text[:end])
+		}
+		plain := !strings.ContainsAny(text, " \t\r\n") && strings.Count(text, "[")+strings.Count(text, "{") < 64
+		if plain && json.Valid([]byte(text)) && (!ok || end != len(text)) {
+			t.Fatalf("%q is refused at %d", text, end)
+		}
+	})
+}

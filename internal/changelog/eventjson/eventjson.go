@@ -26,6 +26,7 @@ func middle(stamp changelog.Stamp) string {
 // AppendChunk appends a chunk's events. e is for the chunk's shape.
 func AppendChunk(dst []byte, e *render.Encoder, chunk *changelog.Chunk) []byte {
 	rows, between, keyed := e.Bind(chunk.Columns), middle(chunk.Stamp), len(chunk.Shape.Key) > 0
+	defer rows.Ahead(len(chunk.Events))()
 	for _, event := range chunk.Events {
 		dst = append(dst, openings[event.Op]...)
 		if keyed {

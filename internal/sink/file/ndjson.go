@@ -34,9 +34,10 @@ func (lines) end() error { return nil }
 
 func (ndjson) scan(ctx context.Context, file source, _ int64, visit func(sink.Held) error) error {
 	in := bufio.NewReaderSize(file, 4<<20)
+	var quick quickReader
 	for n := 1; ctx.Err() == nil; n++ {
 		text, err := readLine(in)
-		if event, ok := quickEvent(text); ok {
+		if event, ok := quick.read(text); ok {
 			if err := visit(event); err != nil {
 				return err
 			}

@@ -36,6 +36,10 @@ func (r *Rows) AppendID(dst []byte, i int) []byte {
 			} else {
 				dst, plain = appendIDString(dst, text), false
 			}
+		case v.kind == kindLong: // the commonest kinds skip a call
+			dst = jsonvalue.AppendInt(dst, v.int64s[i])
+		case v.kind == kindInt:
+			dst = jsonvalue.AppendInt(dst, int64(v.int32s[i]))
 		default:
 			dst = v.appendText(dst, i)
 		}

@@ -40,14 +40,22 @@ func NewEncoder(s *shape.Shape, nullForNonFinite bool) *Encoder {
 }
 
 // Rows is an Encoder bound to one batch. It holds no reference count, so it is valid
-// for as long as the arrays are. It is safe for concurrent use.
+// for as long as the arrays are. It is safe for concurrent use, unless Ahead is called.
 type Rows struct {
+	count int
+	ahead *ahead
+
 	columns, key []vector
 }
 
 // Bind takes one array for each top-level field of Shape.Read.
 func (e *Encoder) Bind(cols []arrow.Array) *Rows {
+	var count int
+	if len(cols) > 0 {
+		count = cols[0].Len()
+	}
 	return &Rows{
+		count:   count,
 		columns: bindColumns(e.columns, e.shape.Columns, cols),
 		key:     bindColumns(e.key, e.shape.Key, cols),
 	}
@@ -66,7 +74,12 @@ func bindColumns(layouts []layout, columns []shape.Column, cols []arrow.Array) [
 }
 
 // AppendRow appends row i as a JSON object.
-func (r *Rows) AppendRow(dst []byte, i int) []byte { return appendObject(dst, r.columns, i) }
+func (r *Rows) AppendRow(dst []byte, i int) []byte {
+	if r.ahead != nil {
+		return r.appendAhead(dst, i)
+	}
+	return appendObject(dst, r.columns, i)
+}
 
 // AppendMember appends one member of row i, which is not null, as JSON.
 func (r *Rows) AppendMember(dst []byte, member, i int) []byte {
@@ -77,12 +90,19 @@ func appendObject(dst []byte, members []vector, i int) []byte {
 	if len(members) == 0 {
 		return append(dst, '{', '}')
 	}
-	for len(members) > 0 {
-		if members[0].mayBeQuick() {
-			dst, members = appendQuick(dst, members, i)
-		}
-		if len(members) > 0 {
-			dst, members = members[0].appendNullable(members[0].label.append(dst), i), members[1:]
+	for m := range members {
+		v := &members[m]
+		dst = v.label.append(dst)
+		// The commonest kinds skip a call.
+		switch {
+		case v.isNull(i):
+			dst = append(dst, "null"...)
+		case v.kind == kindString:
+			dst = jsonvalue.AppendQuoted(dst, v.bytes, int(v.offsets[i]), int(v.offsets[i+1]))
+		case v.kind == kindLong && !v.quoted:
+			dst = jsonvalue.AppendInt(dst, v.int64s[i])
+		default:
+			dst = v.appendJSON(dst, i)
 		}
 	}
 	return append(dst, '}')

@@ -189,8 +189,8 @@ func BenchmarkRow(b *testing.B) {
 	}
 }
 
-// AppendMember takes the general way, which the other tests judge.
-func TestTheQuickWayWritesTheSame(t *testing.T) {
+// The other tests judge what is written row by row.
+func TestWritingAheadGivesTheSame(t *testing.T) {
 	s := shapetest.Bind(t, "l: long, i: int, d: double, day: date, s: string, a_name_of_twenty_eight_bytes: date, "+
 		"a_name_of_twenty_seven_byte: string", shape.Spec{})
 	random := rand.New(rand.NewPCG(1, 1))
@@ -202,15 +202,16 @@ func TestTheQuickWayWritesTheSame(t *testing.T) {
 			text[random.IntN(len(text))] = byte(random.Uint32())
 		}
 		double := []float64{float64(number()) / math.Pow10(random.IntN(6)), math.Copysign(0, -1), math.NaN(), 1e8, 99999999.9999}[max(0, i%9-4)]
-		rows[i] = row{number(), number(), double, number() % 60_000, string(text), number() % 60_000, string(text)}
+		rows[i] = row{int(random.Uint64()) >> random.IntN(64), number(), double, number() % 60_000, string(text), number() % 60_000, string(text)}
 	}
-	bound := render.NewEncoder(s, false).Bind(shapetest.Columns(s.Read, rows...))
-	for i := range rows {
-		want := []byte{}
-		for member, column := range s.Columns {
-			want = bound.AppendMember(fmt.Appendf(want, `,"%s":`, column.Name), member, i)
-		}
-		if got := bound.AppendRow(make([]byte, 0, i%400), i); string(got) != "{"+string(want[1:])+"}" {
+	for range 2000 {
+		rows[random.IntN(len(rows))][random.IntN(len(s.Columns))] = nil
+	}
+	encoder, columns := render.NewEncoder(s, false), shapetest.Slice(shapetest.Columns(s.Read, rows...), 3)
+	ahead, plain := encoder.Bind(columns), encoder.Bind(columns)
+	defer ahead.Ahead(len(rows))()
+	for i := 0; i < columns[0].Len(); i += 1 + random.IntN(10)/9 {
+		if got, want := ahead.AppendRow(nil, i), plain.AppendRow(nil, i); string(got) != string(want) {
 			t.Fatalf("got %s, want %s", got, want)
 		}
 	}

@@ -102,7 +102,7 @@ func checkQuoted(t *testing.T, data []byte, start, end int) {
 	}
 }
 
-func FuzzSkipCompact(f *testing.F) {
+func FuzzChecker(f *testing.F) {
 	const sample = `{"a":[1,-0.5e+3,true,false,null,{},[],{"b":"\u00e9\n\"é"}],"c":10}`
 	for at := range len(sample) {
 		f.Add(sample[:at])
@@ -113,13 +113,12 @@ func FuzzSkipCompact(f *testing.F) {
 	f.Add(strings.Repeat("[", 70) + strings.Repeat("]", 70))
 	f.Add(strings.Repeat("[", 70) + strings.Repeat("]", 6))
 	f.Fuzz(func(t *testing.T, text string) {
-		end, ok := SkipCompact([]byte(text))
-		if ok && !json.Valid([]byte(text[:end])) {
-			t.Fatalf("%q is taken for JSON", text[:end])
-		}
+		var checker Checker
+		checker.Valid([]byte(sample))
+		got, want := checker.Valid([]byte(text)), json.Valid([]byte(text))
 		plain := !strings.ContainsAny(text, " \t\r\n") && strings.Count(text, "[")+strings.Count(text, "{") < 64
-		if plain && json.Valid([]byte(text)) && (!ok || end != len(text)) {
-			t.Fatalf("%q is refused at %d", text, end)
+		if got && !want || plain && got != want {
+			t.Fatalf("got %v of %q", got, text)
 		}
 	})
 }

@@ -30,17 +30,20 @@ func appendWord(dst []byte, word uint64, size int) []byte {
 
 // appendPadded appends n < 10^width in width digits, at most eight.
 func appendPadded(dst []byte, n uint64, width int) []byte {
-	return appendWord(dst, (eightDigits(n)|asciiZeros)>>(8*(8-width)&63), width)
+	return appendWord(dst, PaddedUint(n)>>(8*(8-width)&63), width)
 }
 
 // appendUint has no branch on the length of a small number, which the processor could not predict.
 func appendUint(dst []byte, n uint64) []byte {
 	if n >= 1e8 {
-		return appendWord(appendUint(dst, n/1e8), eightDigits(n%1e8)|asciiZeros, 8)
+		return appendWord(appendUint(dst, n/1e8), PaddedUint(n%1e8), 8)
 	}
 	word, size := ShortUint(n)
 	return appendWord(dst, word, size)
 }
+
+// PaddedUint is ShortUint with leading zeros, which fill the word.
+func PaddedUint(n uint64) uint64 { return eightDigits(n) | asciiZeros }
 
 // ShortUint is the text of n < 1e8, with its first byte lowest.
 func ShortUint(n uint64) (word uint64, size int) {

@@ -11,6 +11,7 @@ import (
 )
 
 const (
+	wordBytes      = 8
 	mostEntries    = 1 << 15
 	mostEntryBytes = 1 << 20
 	// leastRepeats is how often the values must come, on average, for a dictionary to pay.
@@ -48,8 +49,17 @@ func (d *dictionaryMaker) build(physical format.Type, pages []plainPage) bool {
 	rest := d.indexes
 	for _, page := range pages {
 		own := rest[:page.values-page.nulls]
-		if !d.number(own, page.content[page.start:], width) {
+		values, some := page.content[page.start:], own
+		// The members of an event other than its row are mostly the same throughout.
+		size := len(values) / max(1, len(own))
+		if size > 0 && (width > 0 || size == 4+int(le.Uint32(values))) && len(values) == size*len(own) && bytes.HasPrefix(values, values[size:]) {
+			some = own[:1]
+		}
+		if !d.number(some, values, width) {
 			return false
+		}
+		for done := len(some); done < len(own); {
+			done += copy(own[done:], own[:done])
 		}
 		rest = rest[len(own):]
 	}
@@ -58,7 +68,7 @@ func (d *dictionaryMaker) build(physical format.Type, pages []plainPage) bool {
 
 // number fills in the indexes of some values, which have their lengths before them if width is 0.
 func (d *dictionaryMaker) number(indexes []uint16, values []byte, width int) bool {
-	const wordBytes, spread = 8, 0x9e3779b97f4a7c15
+	const spread = 0x9e3779b97f4a7c15
 	slots, shift := d.slots, 64-bits.Len(uint(len(d.slots)-1))
 	for i := range indexes {
 		size := width
@@ -72,7 +82,7 @@ func (d *dictionaryMaker) number(indexes []uint16, values []byte, width int) boo
 		}
 		slot := int((word ^ word>>32) * spread >> (shift & 63))
 		for ; slots[slot] != 0; slot = (slot + 1) & (len(slots) - 1) {
-			if entry := slots[slot] - 1; d.words[entry] == word && (width > 0 || bytes.HasPrefix(d.entries[d.starts[entry]:], values[:size])) {
+			if entry := slots[slot] - 1; d.words[entry] == word && (width > 0 || d.isEntry(entry, values[:size])) {
 				break
 			}
 		}
@@ -87,6 +97,12 @@ func (d *dictionaryMaker) number(indexes []uint16, values []byte, width int) boo
 		indexes[i], values = slots[slot]-1, values[size:]
 	}
 	return true
+}
+
+// isEntry is for a value with its length, whose word is the entry's.
+func (d *dictionaryMaker) isEntry(entry uint16, value []byte) bool {
+	held := d.entries[d.starts[entry]:]
+	return le.Uint32(held) == le.Uint32(value) && (len(value) <= wordBytes || string(held[:len(value)]) == string(value))
 }
 
 // appendIndexes appends indexes into a dictionary of so many entries. Short runs are left to the codec.

@@ -2,7 +2,9 @@ package parquetfile
 
 import (
 	"cmp"
+	"encoding/binary"
 	"math/bits"
+	"slices"
 	"sync"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -63,7 +65,7 @@ func (e *Encoder) Encode(rows []int32, columns []Column) (Pages, error) {
 	m := pageMakers.Get().(*pageMaker)
 	defer pageMakers.Put(m)
 	m.leaves, m.pages, m.err = e.leaves, make([]plainPage, 0, len(e.leaves)), nil
-	m.shredColumns(slots{rows: rows, definition: make([]uint8, len(rows))}, e.fields, columns)
+	m.shredColumns(slots{rows: rows}, e.fields, columns)
 	return Pages{m.pages, int64(len(rows))}, m.err
 }
 
@@ -72,22 +74,29 @@ type pageMaker struct {
 	leaves []leafColumn
 	pages  []plainPage
 	err    error
-	// content and encoded are reused for each page.
+	// These are reused for each page.
 	content, encoded []byte
+	present          []int32
 }
 
 var pageMakers = sync.Pool{New: func() any { return new(pageMaker) }}
 
-// add makes the next leaf's page. appendPlain appends a row's value in the plain encoding, or a byte for a boolean.
-func (m *pageMaker) add(s slots, appendPlain func(dst []byte, row int) []byte) {
-	leaf := m.leaves[len(m.pages)]
-	content := m.appendLevels(m.appendLevels(m.content[:0], s.repetition, leaf.rep), s.definition, leaf.def)
-	start, nulls := len(content), int64(len(s.rows))
-	for _, row := range s.rows {
-		if row >= 0 {
-			content = appendPlain(content, int(row))
-			nulls--
-		}
+// add makes the next leaf's page.
+func (m *pageMaker) add(s slots, appendPlain appender) {
+	leaf, present := m.leaves[len(m.pages)], s.rows
+	content := m.appendLevels(m.content[:0], s.repetition, leaf.rep)
+	switch {
+	case s.definition != nil:
+		content = m.appendLevels(content, s.definition, leaf.def)
+		m.present = slices.DeleteFunc(append(m.present[:0], s.rows...), func(row int32) bool { return row < 0 })
+		present = m.present
+	case leaf.def > 0: // one run
+		m.encoded = append(binary.AppendUvarint(m.encoded[:0], uint64(len(s.rows))<<1), s.level)
+		content = appendText(content, m.encoded)
+	}
+	start, nulls := len(content), int64(len(s.rows)-len(present))
+	if len(present) > 0 {
+		content = appendPlain(content, present)
 	}
 	if leaf.physical == format.Boolean {
 		content = append(content[:start], columnar.PackBits(content[start:])...)

@@ -1,15 +1,18 @@
 package parquetfile
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/binary"
 	"fmt"
-	"math"
 	"slices"
+	"unsafe"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/iceberg-go"
+
+	"github.com/lakeform/terraform-provider-iceberg/internal/base/pool"
 )
 
 // Parquet stores each leaf of a nested value apart, with two levels that say how much of the
@@ -22,6 +25,16 @@ type slots struct {
 	definition, repetition []uint8
 	// depth counts the lists above.
 	depth uint8
+	// level is the definition of every slot while definition is nil, which it is until a null or a list is met.
+	level uint8
+}
+
+// spelled has a definition of its own for each slot.
+func (s slots) spelled() slots {
+	if s.definition == nil {
+		s.definition = bytes.Repeat([]byte{s.level}, len(s.rows))
+	}
+	return s
 }
 
 // enter steps into a field, which is null wherever one of the arrays is.
@@ -31,6 +44,7 @@ func (m *pageMaker) enter(s slots, field iceberg.NestedField, arrays ...arrow.Ar
 		if !allNull && len(values.NullBitmapBytes()) == 0 {
 			continue
 		}
+		s = s.spelled()
 		s.rows = slices.Clone(s.rows)
 		for i, row := range s.rows {
 			if row >= 0 && (allNull || values.IsNull(int(row))) {
@@ -41,7 +55,9 @@ func (m *pageMaker) enter(s slots, field iceberg.NestedField, arrays ...arrow.Ar
 			}
 		}
 	}
-	if !field.Required {
+	if !field.Required && s.definition == nil {
+		s.level++
+	} else if !field.Required {
 		s.definition = slices.Clone(s.definition)
 		for i, row := range s.rows {
 			if row >= 0 {
@@ -54,6 +70,7 @@ func (m *pageMaker) enter(s slots, field iceberg.NestedField, arrays ...arrow.Ar
 
 // repeated steps into the entries of a list.
 func (s slots) repeated(list *array.List) slots {
+	s = s.spelled()
 	n := len(s.rows) + min(list.ListValues().Len(), 4*len(s.rows))
 	next := slots{rows: make([]int32, 0, n), definition: make([]uint8, 0, n), repetition: make([]uint8, 0, n), depth: s.depth + 1}
 	add := func(row int64, definition, repetition uint8) {
@@ -85,6 +102,9 @@ func (m *pageMaker) shredColumns(s slots, fields []iceberg.NestedField, columns 
 		inside, arrays := s, c.Parents
 		if c.Rows != nil {
 			inside.rows = c.Rows
+			if slices.Contains(c.Rows, -1) {
+				inside = inside.spelled()
+			}
 		}
 		if c.Values != nil {
 			arrays = append(slices.Clip(arrays), c.Values)
@@ -94,7 +114,7 @@ func (m *pageMaker) shredColumns(s slots, fields []iceberg.NestedField, columns 
 		case c.Fields != nil:
 			m.shredColumns(inside, fields[i].Type.(iceberg.NestedType).Fields(), c.Fields)
 		case c.Text != nil:
-			m.add(inside, func(dst []byte, row int) []byte { return appendText(dst, c.Text(row)) })
+			m.add(inside, each(func(dst []byte, row int) []byte { return appendText(dst, c.Text(row)) }))
 		default:
 			m.shred(inside, c.Values, fields[i].Type, c.Places)
 		}
@@ -128,35 +148,80 @@ func (m *pageMaker) shred(s slots, values arrow.Array, t iceberg.Type, places ma
 
 var le = binary.LittleEndian
 
-// plain returns what appends a value for a pageMaker.
-func plain(values arrow.Array, t iceberg.Type) func(dst []byte, i int) []byte {
+// appender appends the values of some rows in the plain encoding, or a byte for each boolean.
+type appender func(dst []byte, rows []int32) []byte
+
+// each makes an appender of what appends one value. A row that comes again is copied.
+func each(appendOne func(dst []byte, row int) []byte) appender {
+	return func(dst []byte, rows []int32) []byte {
+		if start := len(dst); len(rows) > 1 && slices.Equal(rows[1:], rows[:len(rows)-1]) {
+			dst = appendOne(dst, int(rows[0]))
+			for end := start + len(rows)*(len(dst)-start); len(dst) < end; {
+				dst = append(dst, dst[start:min(len(dst), start+end-len(dst))]...)
+			}
+			return dst
+		}
+		for _, row := range rows {
+			dst = appendOne(dst, int(row))
+		}
+		return dst
+	}
+}
+
+// numbers takes them as they are in memory, which is little-endian as the reader assumes too.
+func numbers[T int32 | int64 | float32 | float64](values []T) appender {
+	return func(dst []byte, rows []int32) []byte {
+		picked := pool.Take[byte](len(rows) * int(unsafe.Sizeof(values[0])))
+		defer pool.Give(picked)
+		into := arrow.GetData[T](picked)[:len(rows)]
+		for i, row := range rows {
+			into[i] = values[row]
+		}
+		return append(dst, picked...)
+	}
+}
+
+func binaries(a *array.Binary) appender {
+	return func(dst []byte, rows []int32) []byte {
+		offsets, data := a.ValueOffsets(), a.ValueBytes()
+		for _, row := range rows {
+			value := data[offsets[row]-offsets[0]:]
+			size := int(offsets[row+1] - offsets[row])
+			dst = le.AppendUint32(dst, uint32(size))
+			if end := len(dst); size <= short && len(value) >= short && cap(dst)-end >= short {
+				*(*[short]byte)(dst[end : end+short]) = [short]byte(value)
+				dst = dst[:end+size]
+			} else {
+				dst = append(dst, value[:size]...)
+			}
+		}
+		return dst
+	}
+}
+
+func plain(values arrow.Array, t iceberg.Type) appender {
 	switch a := values.(type) {
 	case *array.Boolean:
-		return func(dst []byte, i int) []byte {
-			if a.Value(i) {
-				return append(dst, 1)
-			}
-			return append(dst, 0)
-		}
+		return each(func(dst []byte, i int) []byte { return append(dst, byte(bit(a.Value(i)))) })
 	case *array.Int32:
-		return func(dst []byte, i int) []byte { return le.AppendUint32(dst, uint32(a.Value(i))) }
+		return numbers(a.Int32Values())
 	case *array.Int64:
-		return func(dst []byte, i int) []byte { return le.AppendUint64(dst, uint64(a.Value(i))) }
+		return numbers(a.Int64Values())
 	case *array.Float32:
-		return func(dst []byte, i int) []byte { return le.AppendUint32(dst, math.Float32bits(a.Value(i))) }
+		return numbers(a.Float32Values())
 	case *array.Float64:
-		return func(dst []byte, i int) []byte { return le.AppendUint64(dst, math.Float64bits(a.Value(i))) }
+		return numbers(a.Float64Values())
 	case *array.Decimal128:
 		if t.(iceberg.DecimalType).Precision() <= mostInt64Digits {
-			return func(dst []byte, i int) []byte { return le.AppendUint64(dst, a.Value(i).LowBits()) }
+			return each(func(dst []byte, i int) []byte { return le.AppendUint64(dst, a.Value(i).LowBits()) })
 		}
-		return func(dst []byte, i int) []byte {
+		return each(func(dst []byte, i int) []byte {
 			return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(dst, uint64(a.Value(i).HighBits())), a.Value(i).LowBits())
-		}
+		})
 	case *array.FixedSizeBinary:
-		return func(dst []byte, i int) []byte { return append(dst, a.Value(i)...) }
+		return each(func(dst []byte, i int) []byte { return append(dst, a.Value(i)...) })
 	case *array.Binary:
-		return func(dst []byte, i int) []byte { return appendText(dst, a.Value(i)) }
+		return binaries(a)
 	default: // all null, so it is never called
 		return nil
 	}

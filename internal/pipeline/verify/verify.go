@@ -110,6 +110,9 @@ func (c *Comparison) Earlier(json *render.Encoder) changelog.Encoder {
 func (c *Comparison) encoder(side side, json *render.Encoder) changelog.Encoder {
 	return func(chunk *changelog.Chunk) func() error {
 		rows, keyed := json.Bind(chunk.Columns), len(chunk.Shape.Key) > 0
+		if c.Among == nil && c.Shard.Count <= 1 {
+			defer rows.Ahead(len(chunk.Events))()
+		}
 		var (
 			hasher      canonical
 			marks       = make([]mark, 0, len(chunk.Events))

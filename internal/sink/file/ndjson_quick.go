@@ -4,10 +4,12 @@ import (
 	"bufio"
 	"bytes"
 	"errors"
+	"regexp"
 	"slices"
 	"strconv"
 	"unicode/utf8"
 
+	"github.com/lakeform/terraform-provider-iceberg/internal/changelog"
 	"github.com/lakeform/terraform-provider-iceberg/internal/format/jsonvalue"
 	"github.com/lakeform/terraform-provider-iceberg/internal/sink"
 )
@@ -23,35 +25,47 @@ func readLine(in *bufio.Reader) ([]byte, error) {
 	return append(line, rest...), err
 }
 
-// quickEvent reads a line that is laid out as this sink writes them, ten times as fast as package json would.
-// It reports false for any other line, and for an id with an escape in it.
-func quickEvent(line []byte) (event sink.Held, ok bool) {
-	// field cuts off a member whose value ends before a byte.
-	field := func(label string, until byte) (value []byte, found bool) {
-		line, found = bytes.CutPrefix(line, []byte(label))
-		if end := bytes.IndexByte(line, until); found && end >= 0 {
-			value, line = line[:end], line[end+1:]
-			return value, true
-		}
-		return nil, false
-	}
-	op, _ := field(`{"op":"`, '"')
-	id, keyed := field(`,"id":"`, '"')
-	version, _ := field(`,"version":`, ',')
-	ordinal, _ := field(`"change_ordinal":`, ',')
-	snapshot, _ := field(`"snapshot_id":`, ',')
-	row, hasRow := bytes.CutPrefix(line, []byte(`"row":`))
-
-	var err error
-	event.Version, err = strconv.ParseInt(string(version), 10, 64)
-	event.Op, ok = ops[string(op)]
-	row, closed := bytes.CutSuffix(row, []byte("}\n"))
-	event.Keyed, event.ID, event.Row = keyed, string(id), row
-	return event, ok && err == nil && hasRow && closed && isValue(version) && isValue(ordinal) && isValue(snapshot) && isValue(row) &&
-		utf8.Valid(id) && !slices.ContainsFunc(id, func(c byte) bool { return c < ' ' || c == '\\' })
+// quickReader reads lines that are laid out as this sink writes them, ten times as fast as package json would.
+type quickReader struct {
+	json jsonvalue.Checker
+	// stamp is what stood between the last line's id and its row, and version is from there.
+	stamp   []byte
+	version int64
 }
 
-func isValue(text []byte) bool {
-	end, valid := jsonvalue.SkipCompact(text)
-	return valid && end == len(text)
+var quickOpenings = [...]string{changelog.Insert: `{"op":"insert"`, changelog.Update: `{"op":"update"`, changelog.Delete: `{"op":"delete"`}
+
+// read reports false for any other line, and for an id with an escape in it.
+func (q *quickReader) read(line []byte) (event sink.Held, ok bool) {
+	size := len(quickOpenings[0])
+	op := slices.IndexFunc(quickOpenings[:], func(opening string) bool { return len(line) >= size && string(line[:size]) == opening })
+	if op < 0 {
+		return event, false
+	}
+	line, event.Keyed = bytes.CutPrefix(line[size:], []byte(`,"id":"`))
+	if event.Keyed {
+		var id []byte
+		id, line, _ = bytes.Cut(line, []byte{'"'})
+		if !utf8.Valid(id) || slices.ContainsFunc(id, func(c byte) bool { return c < ' ' || c == '\\' }) {
+			return event, false
+		}
+		event.ID = string(id)
+	}
+	if (q.stamp == nil || !bytes.HasPrefix(line, q.stamp)) && !q.readStamp(line) {
+		return event, false
+	}
+	event.Op, event.Version = changelog.Op(op), q.version
+	event.Row, ok = bytes.CutSuffix(line[len(q.stamp):], []byte("}\n"))
+	return event, ok && q.json.Valid(event.Row)
+}
+
+var stampForm = regexp.MustCompile(`^,"version":(0|[1-9]\d{0,17}),"change_ordinal":(?:0|[1-9]\d*),"snapshot_id":(?:null|"-?\d+"),"row":`)
+
+func (q *quickReader) readStamp(line []byte) bool {
+	found := stampForm.FindSubmatch(line[:min(len(line), 128)])
+	if found != nil {
+		q.stamp = slices.Clone(found[0])
+		q.version, _ = strconv.ParseInt(string(found[1]), 10, 64) // it has few enough digits
+	}
+	return found != nil
 }

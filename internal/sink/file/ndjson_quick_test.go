@@ -9,8 +9,8 @@ import (
 
 const usualLine = `{"op":"update","id":"7|é","version":12,"change_ordinal":0,"snapshot_id":"5","row":{"a":[1.5e3,null,{}],"b":"\"}"}}` + "\n"
 
-func FuzzQuickEventAgreesWithJSON(f *testing.F) {
-	if _, ok := quickEvent([]byte(usualLine)); !ok {
+func FuzzQuickReaderAgreesWithJSON(f *testing.F) {
+	if _, ok := new(quickReader).read([]byte(usualLine)); !ok {
 		f.Fatal("a usual line is not read quickly")
 	}
 	for at := range len(usualLine) {
@@ -20,7 +20,9 @@ func FuzzQuickEventAgreesWithJSON(f *testing.F) {
 	f.Add(strings.Replace(usualLine, `é`, `\\`, 1))
 	f.Add(strings.Replace(usualLine, `}}`, `},"row":1}`, 1))
 	f.Fuzz(func(t *testing.T, line string) {
-		got, ok := quickEvent([]byte(line))
+		var quick quickReader
+		quick.read([]byte(usualLine))
+		got, ok := quick.read([]byte(line))
 		var want struct {
 			Op      string
 			ID      *string

@@ -90,7 +90,7 @@ func (e *parquetEncoder) encode(chunk *changelog.Chunk, id func(row int) []byte)
 		rows[i], ops[i] = event.Row, int32(event.Op)
 	}
 	snapshotText := []byte(chunk.Snapshot.String())
-	snapshot := parquetfile.Column{Text: func(int) []byte { return snapshotText }}
+	snapshot := parquetfile.Column{Rows: first, Text: func(int) []byte { return snapshotText }}
 	if chunk.Snapshot == refs.None {
 		snapshot.Rows = slices.Repeat([]int32{-1}, n)
 	}

@@ -68,6 +68,7 @@ type writer struct {
 
 func (w *writer) Encode(chunk *changelog.Chunk) func() error {
 	rows, buffer := w.json.Bind(chunk.Columns), chunk.Buffer()
+	defer rows.Ahead(len(chunk.Events))()
 	text, ends := buffer.Data, make([]int, 0, 2*len(chunk.Events))
 	for i, event := range chunk.Events {
 		switch {

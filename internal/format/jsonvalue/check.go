@@ -1,21 +1,34 @@
 package jsonvalue
 
 import (
+	"encoding/binary"
 	"strings"
 )
 
-// SkipCompact returns the length of the JSON value that text starts with. It reports false unless that
-// is valid, has no space between its parts, and is nested less than 64 deep.
-func SkipCompact(text []byte) (end int, ok bool) {
+// Checker checks one JSON text after another. It is quickest if they have the same names.
+type Checker struct {
+	// labels are the last text's short names, each with its quotes and colon, in their order.
+	labels [64]label
+}
+
+type label struct {
+	words, masks [2]uint64
+	size         int
+}
+
+// Valid reports whether text is JSON that has no space between its parts, and is nested less than 64 deep.
+func (k *Checker) Valid(text []byte) bool {
 	// Each bit of open stands for a value that has begun, and is set for an object. The highest set bit ends them.
-	open := uint64(1)
+	open, end, names := uint64(1), 0, uint(0)
 	for {
 		if open > 1 && open&1 != 0 {
-			end = skipString(text, end)
-			if byteAt(text, end) != ':' {
-				return 0, false
+			l := &k.labels[names%uint(len(k.labels))]
+			if l.isAt(text, end) {
+				end += l.size
+			} else {
+				end = l.learn(text, end)
 			}
-			end++
+			names++
 		}
 		switch c := byteAt(text, end); c {
 		case '"':
@@ -23,7 +36,7 @@ func SkipCompact(text []byte) (end int, ok bool) {
 		case '{', '[':
 			if byteAt(text, end+1) != c+2 { // which closes it
 				if open>>63 != 0 {
-					return 0, false
+					return false
 				}
 				open, end = open<<1|uint64(c>>5&1), end+1
 				continue
@@ -36,11 +49,34 @@ func SkipCompact(text []byte) (end int, ok bool) {
 			open >>= 1
 		}
 		if open == 1 || byteAt(text, end) != ',' {
-			return max(end, 0), open == 1 && end >= 0
+			return open == 1 && end == len(text)
 		}
 		end++
 	}
 }
+
+func (l *label) isAt(text []byte, at int) bool {
+	if at+2*wordSize > len(text) {
+		return false
+	}
+	next := (*[2 * wordSize]byte)(text[at:])
+	return l.size > 0 && le.Uint64(next[:])&l.masks[0] == l.words[0] && le.Uint64(next[wordSize:])&l.masks[1] == l.words[1]
+}
+
+// learn passes over a name and its colon.
+func (l *label) learn(text []byte, at int) (end int) {
+	end = skipString(text, at)
+	if byteAt(text, end) != ':' {
+		return invalid
+	}
+	if size := end + 1 - at; size <= 2*wordSize && at+2*wordSize <= len(text) {
+		l.size, l.masks = size, [2]uint64{1<<(8*min(size, wordSize)) - 1, 1<<(8*max(size-wordSize, 0)) - 1}
+		l.words = [2]uint64{le.Uint64(text[at:]) & l.masks[0], le.Uint64(text[at+wordSize:]) & l.masks[1]}
+	}
+	return end + 1
+}
+
+var le = binary.LittleEndian
 
 // invalid is the place after something that is not JSON.
 const invalid = -2
@@ -52,22 +88,13 @@ func byteAt(text []byte, at int) byte {
 	return 0
 }
 
-// endsRun has the bytes that don't stand for themselves in a string.
-var endsRun = func() (ends [256]bool) {
-	for c := range ends {
-		ends[c] = c < ' ' || c == '"' || c == '\\'
-	}
-	return ends
-}()
-
 func skipString(text []byte, at int) int {
 	if byteAt(text, at) != '"' {
 		return invalid
 	}
 	for at++; ; at++ {
-		// Row after row has the same names, so the processor predicts this loop. It would have to wait for a count of a word's bytes.
-		for at < len(text) && !endsRun[text[at]] {
-			at++
+		for plain := wordSize; plain == wordSize && at+wordSize <= len(text); at += plain {
+			plain = plainPrefix(le.Uint64(text[at:]))
 		}
 		switch c := byteAt(text, at); {
 		case c == '"':
@@ -117,7 +144,7 @@ func skipWord(text []byte, at int) int {
 
 func skipDigits(text []byte, at int) int {
 	first := at
-	for byteAt(text, at)-'0' < 10 {
+	for uint(at) < uint(len(text)) && text[at]-'0' < 10 {
 		at++
 	}
 	if at == first {

@@ -71,6 +71,9 @@ func Plan(ctx context.Context, tbl *table.Table, request Request) (*Batch, error
 	}
 	query := b.query(cmp.Or(request.Cache, b.ownCache))
 	b.finder = keys.NewFinder(query.Searcher.(keys.Searcher), history.Staying(query))
+	if !request.CountRepeats {
+		b.finder.Expect(decode.New(files, request.Shape), b.steps)
+	}
 	request.Census.begin(b)
 	return b, nil
 }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/apache/iceberg-go/table"
 
-	"github.com/lakeform/terraform-provider-iceberg/internal/changelog/decode"
 	"github.com/lakeform/terraform-provider-iceberg/internal/changelog/keys"
 	"github.com/lakeform/terraform-provider-iceberg/internal/format/rowhash"
 	"github.com/lakeform/terraform-provider-iceberg/internal/rules/refs"
@@ -52,9 +51,8 @@ func (c *Census) begin(b *Batch) {
 	for _, step := range b.steps {
 		c.Uncounted = c.Uncounted || slices.ContainsFunc(step.Old, scan.Span.IsKeysOnly)
 	}
-	if c.Distinct && b.first == 0 {
-		// The reader's own decoder frees a step's files once the step is delivered.
-		b.finder.Trust(decode.New(b.decoder.Table, b.request.Shape), b.steps)
+	if c.Distinct && b.first == 0 && !b.request.CountRepeats {
+		b.finder.Trust()
 	}
 }
 

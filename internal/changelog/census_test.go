@@ -84,6 +84,23 @@ func TestADeleteAmongDistinctKeysReadsNoOtherFile(t *testing.T) {
 	same(t, "census", *request.Census, changelog.Census{Distinct: true, Growth: -1, Unchecked: true})
 }
 
+func TestEachStepFindsItsTwinAmongManyFiles(t *testing.T) {
+	w := newWriter(t, 1, 2)
+	var files []*stored
+	for n := range int64(24) {
+		files = append(files, w.data([]row{in(n, "a"), in(99-n, "a")})...)
+	}
+	w.commit(table.OpAppend, append(files, w.data([]row{in(3, "twin"), in(94, "twin")})...), nil, false)
+	w.commit(table.OpDelete, nil, files[1:2], false)
+	w.append(in(7, "later"))
+	w.commit(table.OpDelete, nil, files[3:4], false)
+	w.overwrite(files[5:8], in(5, "a"), in(6, "a"), in(93, "a"), in(92, "a"))
+	events, _ := w.read(w.request(brief, w.steps()[1:]...))
+	same(t, "events", story(sorted(events)), []string{
+		"1 delete 1 a", "1 delete 98 a", "2 insert 7 later", "3 update 3 twin", "3 delete 96 a", "4 update 7 later", "4 update 94 twin",
+	})
+}
+
 // TestIndexesThatDoNotFitInMemoryAreUsedAndGivenBack has a follower outlive many versions of a file.
 func TestIndexesThatDoNotFitInMemoryAreUsedAndGivenBack(t *testing.T) {
 	const size = scan.SmallRows + 100

@@ -52,6 +52,13 @@ func (s *Staying) Near(ctx context.Context, step int, spans []Span) (near []*Fil
 	return found.list, selves, nil
 }
 
+// RuleOut has Near pass over some files from now on.
+func (s *Staying) RuleOut(unwanted func(*File) bool) {
+	for m, files := range s.files.opened {
+		s.files.opened[m] = slices.DeleteFunc(files, unwanted)
+	}
+}
+
 func (s *Staying) mayShareKey(a, b *File) bool {
 	if s.files.apart(a, b, s.files.query.Key.IDs) {
 		return false

@@ -52,7 +52,8 @@ type Finder struct {
 	search Searcher
 	// distinct maps a *scan.File to a func() bool that tells once whether its keys are distinct.
 	distinct sync.Map
-	// suspects is nil unless the keys were distinct at first.
+	// history is nil without Expect, and suspects without Trust.
+	history  *history
 	suspects *suspects
 	searched atomic.Int64
 
@@ -104,6 +105,9 @@ func (f *Finder) Find(ctx context.Context, q Question, visit func(Live)) (err er
 func (f *Finder) near(ctx context.Context, q Question) ([]*scan.File, error) {
 	f.mu.Lock()
 	near, selves, err := f.staying.Near(ctx, q.Step, slices.DeleteFunc(slices.Clone(q.Events), func(s scan.Span) bool { return s.KeysGone }))
+	if err == nil {
+		near, err = f.sweep(ctx, near, q.Memory)
+	}
 	f.mu.Unlock()
 	return slices.DeleteFunc(near, func(file *scan.File) bool { return selves[file] != nil && f.isDistinct(ctx, selves[file], q.Memory) }), err
 }

@@ -16,8 +16,7 @@ import (
 // suspects are the keys that may have come to repeat, in a history that began with distinct keys.
 // Those are the keys of which a step adds more rows than it removes.
 type suspects struct {
-	decoder *decode.Decoder
-	steps   []scan.Change
+	*history
 
 	mu sync.Mutex
 	// read counts the steps that were looked at. If full is set, the next had too many keys.
@@ -31,11 +30,9 @@ type suspects struct {
 	since []int32
 }
 
-// Trust promises that keys are distinct before the first of the history's steps. From then on, Find is
-// only for deletes, and passes over those whose key can have had no other row. The decoder must be its own.
-func (f *Finder) Trust(decoder *decode.Decoder, steps []scan.Change) {
-	f.suspects = &suspects{decoder: decoder, steps: steps, keys: rowhash.NewTable(0)}
-}
+// Trust follows Expect, and promises that keys are distinct before the first step.
+// Find then passes over the deletes whose key can have had no other row.
+func (f *Finder) Trust() { f.suspects = &suspects{history: f.history, keys: rowhash.NewTable(0)} }
 
 // among returns those of a question's deletes that need a search.
 func (s *suspects) among(ctx context.Context, events *decode.Decoder, q Question) ([]scan.Span, error) {

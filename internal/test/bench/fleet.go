@@ -57,7 +57,7 @@ func manyExports(b *bench) report.Result {
 			return strings.Contains(line, phrase)
 		})
 	}
-	for await(fmt.Sprint("snapshot_id=", h.head())); len(finished) < exports; time.Sleep(time.Second / 4) {
+	for await(fmt.Sprint("snapshot_id=", h.head())); len(finished) < exports || len(waits) < 2; time.Sleep(time.Second / 4) {
 		h.expect("update", h.upsert(2*rowsPerAppend)...)
 		h.commit(l)
 		committed := time.Now()
@@ -69,7 +69,7 @@ func manyExports(b *bench) report.Result {
 	}
 	b.check(product, h.want, b.eventFiles(filepath.Join(w.Dir, "feeds", "small"))...)
 	_, peak := f.usage()
-	slices.Sort(waits)
+	waits = slices.Sorted(slices.Values(waits[1:])) // the first commit only wakes the follower
 	return report.Result{Title: fmt.Sprintf("%d first exports of %s rows, in one worker", exports, count(large.Want.Events)),
 		Facts: []report.Fact{
 			fact("peak memory, MiB", peak, memoryLimitMiB),

@@ -59,7 +59,7 @@ func (b *Budget) Take(ctx context.Context) (bytes int64, release func(), err err
 
 // Admit waits for the memory of one read. Its caller must hold no other share.
 func (b *Budget) Admit(ctx context.Context, w decide.Weight) (*Share, error) {
-	const overhead, expansion, bytesPerRow = 256 << 10, 8, 64
+	const overhead, expansion, bytesPerRow = 256 << 10, 8, 1 << 10 // so that the reader has room for every key
 	if b.small == nil {
 		return &Share{Bytes: b.reading}, nil
 	}

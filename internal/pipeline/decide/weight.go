@@ -28,6 +28,7 @@ func (t *Table) Weigh(steps []changelog.Step) (w Weight) {
 			w.Export = w.Export || from == nil
 			all.add(from, "total-data-files", "total-files-size", "total-records")
 			all.add(to, "total-data-files", "total-files-size", "total-records")
+			w.Unknown = w.Unknown || all.rows == before.rows
 		case to.Summary != nil && to.Summary.Operation == table.OpReplace:
 			continue
 		default:

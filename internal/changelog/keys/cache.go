@@ -84,6 +84,22 @@ func (c *Cache) drop(name indexName) {
 	c.disk.give(x.place)
 }
 
+// has reports whether a file has an index.
+func (c *Cache) has(f *scan.File) bool {
+	if c == nil {
+		return false
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	x := c.lookup(indexName{file: f.ID()})
+	return x != nil && !x.crowded
+}
+
+// lookup prefers an index that has the hashes of whole rows, which serves both purposes.
+func (c *Cache) lookup(name indexName) *index {
+	return cmp.Or(c.indexes[indexName{name.file, true}], c.indexes[name])
+}
+
 // distinct reports whether a file's keys are distinct. It asks check unless it knows that they are.
 func (c *Cache) distinct(f *scan.File, check func() bool) bool {
 	const mostFiles = 4096
@@ -153,7 +169,7 @@ func (c *Cache) reserve(name indexName, rows int64) (x *index, isNew bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.asked = true
-	x = cmp.Or(c.indexes[indexName{name.file, true}], c.indexes[name])
+	x = c.lookup(name)
 	if x == nil {
 		x, isNew = c.place(&index{rows: rows, withRows: name.withRows, disk: c.disk.file}), true
 		if x == nil {

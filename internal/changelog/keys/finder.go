@@ -101,7 +101,7 @@ func (f *Finder) Find(ctx context.Context, q Question, visit func(Live)) (err er
 }
 
 // near lists the files that stay through the step, and may have another row of an event's key.
-// A file whose own keys are distinct has none for its own rows, and that is far quicker to show than a search.
+// A file whose own keys are distinct has none for its own rows, and that is far quicker to show than to index it.
 func (f *Finder) near(ctx context.Context, q Question) ([]*scan.File, error) {
 	f.mu.Lock()
 	near, selves, err := f.staying.Near(ctx, q.Step, slices.DeleteFunc(slices.Clone(q.Events), func(s scan.Span) bool { return s.KeysGone }))
@@ -109,7 +109,9 @@ func (f *Finder) near(ctx context.Context, q Question) ([]*scan.File, error) {
 		near, err = f.sweep(ctx, near, q.Memory)
 	}
 	f.mu.Unlock()
-	return slices.DeleteFunc(near, func(file *scan.File) bool { return selves[file] != nil && f.isDistinct(ctx, selves[file], q.Memory) }), err
+	return slices.DeleteFunc(near, func(file *scan.File) bool {
+		return selves[file] != nil && !f.search.Cache.has(file) && f.isDistinct(ctx, selves[file], q.Memory)
+	}), err
 }
 
 // isDistinct is false if it can't tell. The search that follows then meets any error again.

@@ -193,9 +193,11 @@ func (x *index) probe(keys []rowhash.Hash, visit func(position uint32, number in
 			held, err := x.slot(w, slot, few)
 			if err != nil {
 				return err
-			} else if held == 0 {
+			}
+			if held == 0 {
 				break
-			} else if held&^x.positionMask != mark {
+			}
+			if held&^x.positionMask != mark {
 				continue
 			}
 			position := held&x.positionMask - 1

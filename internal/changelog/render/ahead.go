@@ -136,16 +136,15 @@ func quickIntegers[T int32 | int64](lines [][]byte, label *quickLabel, values []
 		if n >= 1e16 || cap(line)-len(line) < quickRoom {
 			return k
 		}
-		out, size := label.put(line), 0
-		if n < 1e8 {
-			var word uint64
-			word, size = jsonvalue.ShortUint(n)
-			le.PutUint64(out[:], word)
-		} else {
-			word, digits := jsonvalue.ShortUint(n / 1e8)
-			le.PutUint64(out[:], word)
-			le.PutUint64(out[digits&15:], jsonvalue.PaddedUint(n%1e8))
-			size = digits + wordSize
+		out, first := label.put(line), n
+		if n >= 1e8 {
+			first = n / 1e8
+		}
+		word, size := jsonvalue.ShortUint(first)
+		le.PutUint64(out[:], word)
+		if n >= 1e8 {
+			le.PutUint64(out[size&15:], jsonvalue.PaddedUint(n%1e8))
+			size += wordSize
 		}
 		lines[k] = lines[k][:len(line)+label.size+size]
 	}

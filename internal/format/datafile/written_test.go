@@ -79,7 +79,9 @@ func TestWhatParquetfileWritesReadsBack(t *testing.T) {
 func TestADictionaryReadsBack(t *testing.T) {
 	const rows = 3000
 	types := iceberg.PrimitiveTypes
-	fields := []iceberg.NestedField{{ID: 1, Name: "i", Type: types.Int32}, {ID: 2, Name: "d", Type: types.Float64}, {ID: 3, Name: "s", Type: types.String}}
+	fields := []iceberg.NestedField{
+		{ID: 1, Name: "i", Type: types.Int32}, {ID: 2, Name: "d", Type: types.Float64}, {ID: 3, Name: "s", Type: types.String},
+	}
 	encoder, err := parquetfile.NewEncoder("table", fields)
 	if err != nil {
 		t.Fatal(err)

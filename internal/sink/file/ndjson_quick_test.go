@@ -7,7 +7,8 @@ import (
 	"testing"
 )
 
-const usualLine = `{"op":"update","id":"7|é","version":12,"change_ordinal":0,"snapshot_id":"5","row":{"a":[1.5e3,null,{}],"b":"\"}"}}` + "\n"
+const usualLine = `{"op":"update","id":"7|é","version":12,"change_ordinal":0,"snapshot_id":"5",` +
+	`"row":{"a":[1.5e3,null,{}],"b":"\"}"}}` + "\n"
 
 func FuzzQuickReaderAgreesWithJSON(f *testing.F) {
 	if _, ok := new(quickReader).read([]byte(usualLine)); !ok {

@@ -72,6 +72,7 @@ func BenchmarkWorkload(b *testing.B) {
 func TestWorkloadsGiveRightOutput(t *testing.T) {
 	serverless := []string{
 		"export-files", "appends-files", "copy-on-write", "merge-on-read", "upserts-files", "export-parquet", "terraform-plan", "growth-rows",
+		"deletes-many-files",
 	}
 	for _, w := range workloads {
 		if !slices.Contains(serverless, w.name) {

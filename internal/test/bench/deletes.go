@@ -70,7 +70,8 @@ func followDeletes(b *bench) report.Result {
 	rowsEach, database, s := b.scaled(100), testbed.NewDatabase(b), search{b, testbed.StartOpenSearch(b).URL}
 	f := b.scattered(files, b.rowsPerFile(), commits, rowsEach, rowsEach)
 	_, bytes := b.files(f)
-	result := report.Result{Title: fmt.Sprintf("Follow commits of %d deletes on %s rows with random keys", rowsEach, count(files*b.rowsPerFile()))}
+	rows := count(files * b.rowsPerFile())
+	result := report.Result{Title: fmt.Sprintf("Follow commits of %d deletes on %s rows with random keys", rowsEach, rows)}
 	for _, kind := range []string{"file", "opensearch", "postgresql"} {
 		l := b.register(f)
 		w := b.workspace(l)
@@ -122,7 +123,8 @@ func deletesAmongManyFiles(b *bench) report.Result {
 			return sample
 		}}
 	}
-	result := b.race(fmt.Sprintf("%d deletes among %s files with random keys", commits, count(files)), report.Goal{TimesAsLong: 2, ByCPU: true},
+	result := b.race(fmt.Sprintf("%d deletes among %s files with random keys", commits, count(files)),
+		report.Goal{TimesAsLong: 2, ByCPU: true},
 		afterExport(byRandomKey), afterExport("identifier_columns = []").named("the same with no key"))
 	late := b.repeat(b.toFiles(f, byRandomKey))
 	result.Facts = []report.Fact{fact("times that CPU, for a sync that has never seen the keys", late.CPU/result.Other.Median().CPU)}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow/array"
 
+	"github.com/lakeform/terraform-provider-iceberg/internal/base/pool"
 	"github.com/lakeform/terraform-provider-iceberg/internal/changelog/decode"
 	"github.com/lakeform/terraform-provider-iceberg/internal/format/datafile"
 	"github.com/lakeform/terraform-provider-iceberg/internal/format/rowhash"
@@ -104,7 +105,7 @@ func newMarks(keys, memory int64) *marks {
 	if slots*slotBytes > memory {
 		return nil
 	}
-	m := &marks{slots: make([]uint32, slots)}
+	m := &marks{slots: pool.Huge(make([]uint32, slots))}
 	clear(m.slots) // a fresh page that is read before it is written faults twice
 	return m
 }

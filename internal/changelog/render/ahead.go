@@ -6,6 +6,7 @@ import (
 	"math/bits"
 	"slices"
 	"sync"
+	"unsafe"
 
 	"github.com/lakeform/terraform-provider-iceberg/internal/format/jsonvalue"
 )
@@ -22,7 +23,14 @@ type ahead struct {
 	first, end int
 }
 
-var aheads = sync.Pool{New: func() any { return new(ahead) }}
+var aheads = sync.Pool{New: func() any {
+	const room = 11 * 64 // an odd number of cache lines apart, the texts don't compete for the same ones
+	a, all := new(ahead), make([]byte, aheadRows*room)
+	for k := range a.lines {
+		a.lines[k] = all[k*room:][:0:room]
+	}
+	return a
+}}
 
 // Ahead says that AppendRow will be asked for so many rows, in rising order and by one goroutine. Call done afterwards.
 func (r *Rows) Ahead(wanted int) (done func()) {
@@ -118,13 +126,19 @@ type quickLabel struct {
 	size int
 }
 
-// put writes the label after a line that has quickRoom, and returns the place of the value.
+// put writes the label after a line, and returns the place of the value. The caller must have seen that the line
+// has quickRoom. To check that again, as the compiler would, takes as long as the writing does.
 func (l *quickLabel) put(line []byte) *[labelBlock]byte {
-	const half = labelBlock / 2
-	out := (*[quickRoom]byte)(line[len(line) : len(line)+quickRoom])
-	*(*[half]byte)(out[:]) = [half]byte(l.text[:])
-	*(*[half]byte)(out[half:]) = [half]byte(l.text[half:])
-	return (*[labelBlock]byte)(out[l.size&(labelBlock-1):])
+	end := unsafe.Add(unsafe.Pointer(unsafe.SliceData(line)), len(line))
+	move(end, unsafe.Pointer(&l.text), 0)
+	move(end, unsafe.Pointer(&l.text), moveSize)
+	return (*[labelBlock]byte)(unsafe.Add(end, l.size))
+}
+
+const moveSize = 16
+
+func move(to, from unsafe.Pointer, at int) {
+	*(*[moveSize]byte)(unsafe.Add(to, at)) = *(*[moveSize]byte)(unsafe.Add(from, at))
 }
 
 var le = binary.LittleEndian
@@ -188,10 +202,10 @@ func quickDates(lines [][]byte, label *quickLabel, values []int32) int {
 const wordSize = 8
 
 func quickStrings(lines [][]byte, label *quickLabel, offsets []int32, data []byte) int {
-	const block, half = 4 * wordSize, 2 * wordSize
+	const block = 3 * moveSize
 	offsets = offsets[:len(lines)+1]
 	first, last := int(offsets[0]), int(offsets[len(lines)])
-	if last+block > len(data) {
+	if first < 0 || last+block > len(data) {
 		return 0
 	}
 	// One look at all the bytes spares each value its own.
@@ -202,21 +216,21 @@ func quickStrings(lines [][]byte, label *quickLabel, offsets []int32, data []byt
 			break
 		}
 	}
+	usual, ends := min(usual, last), offsets[1:][:len(lines)]
 	for k, line := range lines {
-		start, end := int(offsets[k]), int(offsets[k+1])
-		if end > usual || cap(line)-len(line) < quickRoom+block+end-start {
+		size := int(ends[k]) - first
+		if size < 0 || first+size > usual || cap(line)-len(line) < quickRoom+block+size {
 			return k
 		}
-		label.put(line)[0] = '"'
-		to := len(line) + label.size + 1
-		line = line[:cap(line)]
-		for at := 0; at < end-start; at += block {
-			from, into := (*[block]byte)(data[start+at:]), (*[block]byte)(line[to+at:])
-			*(*[half]byte)(into[:]) = [half]byte(from[:])
-			*(*[half]byte)(into[half:]) = [half]byte(from[half:])
+		quote := unsafe.Pointer(label.put(line))
+		to, from := unsafe.Add(quote, 1), unsafe.Add(unsafe.Pointer(unsafe.SliceData(data)), first)
+		for at := 0; at < size; at += block {
+			move(to, from, at)
+			move(to, from, at+moveSize)
+			move(to, from, at+2*moveSize)
 		}
-		line[to+end-start] = '"'
-		lines[k] = lines[k][:to+end-start+1]
+		*(*byte)(quote), *(*byte)(unsafe.Add(to, size)) = '"', '"'
+		lines[k], first = lines[k][:len(line)+label.size+size+2], first+size
 	}
 	return len(lines)
 }

@@ -21,7 +21,10 @@ var fourDigits = func() (all [1e4]uint32) {
 }()
 
 // eightDigits is fourDigits for n < 1e8.
-func eightDigits(n uint64) uint64 { return uint64(fourDigits[n/1e4]) | uint64(fourDigits[n%1e4])<<32 }
+func eightDigits(n uint64) uint64 {
+	high := uint32(n) / 1e4
+	return uint64(fourDigits[high]) | uint64(fourDigits[uint32(n)-high*1e4])<<32
+}
 
 // appendWord appends the first size bytes of word.
 func appendWord(dst []byte, word uint64, size int) []byte {

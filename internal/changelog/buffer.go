@@ -1,6 +1,10 @@
 package changelog
 
-import "sync"
+import (
+	"sync"
+
+	"github.com/lakeform/terraform-provider-iceberg/internal/base/pool"
+)
 
 // Buffer holds one chunk's encoded events. Buffers are reused, since a chunk's lives for only a moment.
 type Buffer struct{ Data []byte }
@@ -12,7 +16,7 @@ func (c *Chunk) Buffer() *Buffer {
 	const envelope, expansion, mostAdded = 128, 2, 4 << 20
 	b := buffers.Get().(*Buffer)
 	if guess := len(c.Events)*envelope + int(c.Bytes+min(expansion*c.Bytes, mostAdded)); cap(b.Data) < guess/2 {
-		b.Data = make([]byte, 0, guess)
+		b.Data = pool.Huge(make([]byte, 0, guess))
 	}
 	b.Data = b.Data[:0]
 	return b

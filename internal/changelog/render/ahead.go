@@ -21,6 +21,7 @@ const aheadRows = 32
 type ahead struct {
 	lines      [aheadRows][]byte
 	first, end int
+	doubles    smallDoubles
 }
 
 var aheads = sync.Pool{New: func() any {
@@ -61,7 +62,7 @@ func (r *Rows) appendAhead(dst []byte, i int) []byte {
 			lines[k] = lines[k][:0]
 		}
 		for m := range r.columns {
-			r.columns[m].appendToEach(lines, i)
+			r.columns[m].appendToEach(lines, i, &a.doubles)
 		}
 	}
 	return append(append(dst, a.lines[i-a.first]...), '}')
@@ -73,11 +74,11 @@ func (v *vector) isQuick() bool {
 }
 
 // appendToEach appends the member to the lines of the rows from one on.
-func (v *vector) appendToEach(lines [][]byte, row int) {
+func (v *vector) appendToEach(lines [][]byte, row int, doubles *smallDoubles) {
 	const patience = 3 // a column that keeps failing has few usual values
 	for failures, quick := 0, v.isQuick(); len(lines) > 0; lines, row = lines[1:], row+1 {
 		if quick && failures < patience && !v.isNull(row) {
-			done := v.appendQuick(lines[:v.present(row, len(lines))], row)
+			done := v.appendQuick(lines[:v.present(row, len(lines))], row, doubles)
 			lines, row = lines[done:], row+done
 			if len(lines) == 0 {
 				return
@@ -101,7 +102,7 @@ func (v *vector) present(row, most int) (n int) {
 }
 
 // appendQuick stops at a value that is unusual, or at a line with no room. It returns how many lines it has done.
-func (v *vector) appendQuick(lines [][]byte, row int) int {
+func (v *vector) appendQuick(lines [][]byte, row int, doubles *smallDoubles) int {
 	label := quickLabel{size: len(v.label)}
 	v.label.put(&label.text)
 	switch v.kind {
@@ -110,7 +111,7 @@ func (v *vector) appendQuick(lines [][]byte, row int) int {
 	case kindLong:
 		return quickIntegers(lines, &label, v.int64s[row:])
 	case kindDouble:
-		return quickDoubles(lines, &label, v.float64s[row:])
+		return quickDoubles(lines, &label, v.float64s[row:], doubles)
 	case kindDate:
 		return quickDates(lines, &label, v.int32s[row:])
 	default:
@@ -165,19 +166,39 @@ func quickIntegers[T int32 | int64](lines [][]byte, label *quickLabel, values []
 	return len(lines)
 }
 
-func quickDoubles(lines [][]byte, label *quickLabel, values []float64) int {
+// smallDouble is the text of a number below 100. Rates and quantities have a few such, again and again.
+type smallDouble struct {
+	bits, text uint64
+	size       int
+}
+
+type smallDoubles [256]smallDouble
+
+func quickDoubles(lines [][]byte, label *quickLabel, values []float64, known *smallDoubles) int {
+	const spread = 0x9e3779b97f4a7c15
 	values = values[:len(lines)]
 	for k, line := range lines {
-		scaled, exact := jsonvalue.TenThousandths(values[k])
-		// As bits, a negative number is larger.
-		if math.Float64bits(values[k]) >= math.Float64bits(1e8) || !exact || cap(line)-len(line) < quickRoom {
+		if cap(line)-len(line) < quickRoom {
 			return k
 		}
-		out := label.put(line)
+		out, raw := label.put(line), math.Float64bits(values[k])
+		small := &known[raw*spread>>56]
+		if small.bits == raw && small.size > 0 {
+			le.PutUint64(out[:], small.text)
+			lines[k] = lines[k][:len(line)+label.size+small.size]
+			continue
+		}
+		scaled, exact := jsonvalue.TenThousandths(values[k])
+		if raw >= math.Float64bits(1e8) || !exact { // as bits, a negative number is larger
+			return k
+		}
 		word, digits := jsonvalue.ShortUint(scaled / 1e4)
 		le.PutUint64(out[:], word)
 		fraction, places := jsonvalue.ShortFraction(scaled % 1e4)
 		le.PutUint64(out[digits&15:], fraction)
+		if digits <= 2 {
+			*small = smallDouble{raw, le.Uint64(out[:]), digits + places}
+		}
 		lines[k] = lines[k][:len(line)+label.size+digits+places]
 	}
 	return len(lines)

@@ -1,4 +1,4 @@
-"""The quickest way to export a table without the product: Polars is handed the files' names, and writes the same events.
+"""The quickest export without the product: Polars is handed the files' names, and writes the same events.
 
 polars_peer.py ndjson|parquet KEY,COLUMNS OUTPUT FILE...
 Its CPU time is that in user mode alone, so that no disk weighs on it.
@@ -15,7 +15,8 @@ from pyarrow.dataset import dataset
 
 form, key, output, *files = sys.argv[1:]
 wall, cpu = time.perf_counter(), os.times().user
-rows = pl.from_arrow(dataset(files, format="orc").to_table()).lazy() if files[0].endswith(".orc") else pl.scan_parquet(files)
+is_orc = files[0].endswith(".orc")
+rows = pl.from_arrow(dataset(files, format="orc").to_table()).lazy() if is_orc else pl.scan_parquet(files)
 events = rows.select(
     op=pl.lit("insert"),
     id=pl.concat_str(key.split(","), separator="|"),
@@ -27,4 +28,5 @@ events = rows.select(
 getattr(events, f"sink_{form}")(output)
 with open(output, "rb") as written:
     os.fsync(written.fileno())
-Path(os.environ["BENCH_TIMES"]).write_text(json.dumps({"wall": time.perf_counter() - wall, "cpu": os.times().user - cpu}))
+times = {"wall": time.perf_counter() - wall, "cpu": os.times().user - cpu}
+Path(os.environ["BENCH_TIMES"]).write_text(json.dumps(times))

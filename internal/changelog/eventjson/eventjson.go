@@ -48,6 +48,7 @@ func (e *Events) AppendValue(dst []byte, event changelog.Event) []byte {
 // AppendChunk appends a chunk's events. e is for the chunk's shape.
 func AppendChunk(dst []byte, e *render.Encoder, chunk *changelog.Chunk) []byte {
 	events := Bind(e, chunk)
+	defer events.Ahead(len(chunk.Events))()
 	for _, event := range chunk.Events {
 		dst = append(events.AppendValue(dst, event), '\n')
 	}

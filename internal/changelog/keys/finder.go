@@ -6,6 +6,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/RoaringBitmap/roaring/v2"
 
@@ -51,6 +52,10 @@ type Finder struct {
 	search Searcher
 	// distinct maps a *scan.File to a func() bool that tells once whether its keys are distinct.
 	distinct sync.Map
+	// history is nil without Expect, and suspects without Trust.
+	history  *history
+	suspects *suspects
+	searched atomic.Int64
 
 	mu      sync.Mutex
 	staying *scan.Staying
@@ -58,12 +63,21 @@ type Finder struct {
 
 // NewFinder searches the files that staying names.
 func NewFinder(search Searcher, staying *scan.Staying) *Finder {
-	return &Finder{search: search, staying: staying}
+	f := &Finder{search: search, staying: staying}
+	f.search.read = &f.searched
+	return f
 }
 
+// Searched counts the rows of staying files that it has read.
+func (f *Finder) Searched() int64 { return f.searched.Load() }
+
 // Find visits the events whose keys have live rows. It works in rounds, with as many keys as fit in memory.
-func (f *Finder) Find(ctx context.Context, q Question, visit func(Live)) error {
+func (f *Finder) Find(ctx context.Context, q Question, visit func(Live)) (err error) {
 	const bytesPerKey = 192
+	q.Events, err = f.suspects.among(ctx, f.search.Decoder, q)
+	if err != nil {
+		return err
+	}
 	var added []scan.Span
 	for _, s := range q.Change.New {
 		if s.Narrowed {
@@ -87,12 +101,17 @@ func (f *Finder) Find(ctx context.Context, q Question, visit func(Live)) error {
 }
 
 // near lists the files that stay through the step, and may have another row of an event's key.
-// A file whose own keys are distinct has none for its own rows, and that is far quicker to show than a search.
+// A file whose own keys are distinct has none for its own rows, and that is far quicker to show than to index it.
 func (f *Finder) near(ctx context.Context, q Question) ([]*scan.File, error) {
 	f.mu.Lock()
 	near, selves, err := f.staying.Near(ctx, q.Step, slices.DeleteFunc(slices.Clone(q.Events), func(s scan.Span) bool { return s.KeysGone }))
+	if err == nil {
+		near, err = f.sweep(ctx, near, q.Memory)
+	}
 	f.mu.Unlock()
-	return slices.DeleteFunc(near, func(file *scan.File) bool { return selves[file] != nil && f.isDistinct(ctx, selves[file], q.Memory) }), err
+	return slices.DeleteFunc(near, func(file *scan.File) bool {
+		return selves[file] != nil && !f.search.Cache.has(file) && f.isDistinct(ctx, selves[file], q.Memory)
+	}), err
 }
 
 // isDistinct is false if it can't tell. The search that follows then meets any error again.

@@ -41,15 +41,23 @@ func NewEncoder(s *shape.Shape, nullForNonFinite bool) *Encoder {
 }
 
 // Rows is an Encoder bound to one batch. It holds no reference count, so it is valid
-// for as long as the arrays are. It is safe for concurrent use.
+// for as long as the arrays are. It is safe for concurrent use, unless Ahead is called.
 type Rows struct {
+	count int
+	ahead *ahead
+
 	columns, key []vector
 	idPrefix     []byte
 }
 
 // Bind takes one array for each top-level field of Shape.Read.
 func (e *Encoder) Bind(cols []arrow.Array) *Rows {
+	var count int
+	if len(cols) > 0 {
+		count = cols[0].Len()
+	}
 	return &Rows{
+		count:   count,
 		columns: bindColumns(e.columns, e.shape.Columns, cols),
 		key:     bindColumns(e.key, e.shape.Key, cols),
 
@@ -70,7 +78,12 @@ func bindColumns(layouts []layout, columns []shape.Column, cols []arrow.Array) [
 }
 
 // AppendRow appends row i as a JSON object.
-func (r *Rows) AppendRow(dst []byte, i int) []byte { return appendObject(dst, r.columns, i) }
+func (r *Rows) AppendRow(dst []byte, i int) []byte {
+	if r.ahead != nil {
+		return r.appendAhead(dst, i)
+	}
+	return appendObject(dst, r.columns, i)
+}
 
 // AppendMember appends one member of row i, which is not null, as JSON.
 func (r *Rows) AppendMember(dst []byte, member, i int) []byte {

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -185,5 +186,33 @@ func BenchmarkRow(b *testing.B) {
 	b.SetBytes(int64(len(rows.AppendRow(nil, count/2))))
 	for i := 0; b.Loop(); i++ {
 		rows.AppendRow(rows.AppendID(buffer, i%count), i%count)
+	}
+}
+
+// The other tests judge what is written row by row.
+func TestWritingAheadGivesTheSame(t *testing.T) {
+	s := shapetest.Bind(t, "l: long, i: int, d: double, day: date, s: string, a_name_of_twenty_eight_bytes: date, "+
+		"a_name_of_twenty_seven_byte: string", shape.Spec{})
+	random := rand.New(rand.NewPCG(1, 1))
+	number := func() int { return int(int32(random.Uint32())) >> random.IntN(32) }
+	rows := make([]row, 5000)
+	for i := range rows {
+		text := []byte(strings.Repeat("x", random.IntN(40)))
+		if len(text) > 0 && i%2 == 0 {
+			text[random.IntN(len(text))] = byte(random.Uint32())
+		}
+		double := []float64{float64(number()) / math.Pow10(random.IntN(6)), math.Copysign(0, -1), math.NaN(), 1e8, 99999999.9999}[max(0, i%9-4)]
+		rows[i] = row{int(random.Uint64()) >> random.IntN(64), number(), double, number() % 60_000, string(text), number() % 60_000, string(text)}
+	}
+	for range 2000 {
+		rows[random.IntN(len(rows))][random.IntN(len(s.Columns))] = nil
+	}
+	encoder, columns := render.NewEncoder(s, false), shapetest.Slice(shapetest.Columns(s.Read, rows...), 3)
+	ahead, plain := encoder.Bind(columns), encoder.Bind(columns)
+	defer ahead.Ahead(len(rows))()
+	for i := 0; i < columns[0].Len(); i += 1 + random.IntN(10)/9 {
+		if got, want := ahead.AppendRow(nil, i), plain.AppendRow(nil, i); string(got) != string(want) {
+			t.Fatalf("got %s, want %s", got, want)
+		}
 	}
 }

@@ -101,3 +101,24 @@ func checkQuoted(t *testing.T, data []byte, start, end int) {
 		t.Fatalf("%q became %s (%v)", data[start:end], quoted, err)
 	}
 }
+
+func FuzzChecker(f *testing.F) {
+	const sample = `{"a":[1,-0.5e+3,true,false,null,{},[],{"b":"\u00e9\n\"é"}],"c":10}`
+	for at := range len(sample) {
+		f.Add(sample[:at])
+		for _, other := range []string{"", ",", "}", "]", "0", "\x01", ":"} {
+			f.Add(sample[:at] + other + sample[at+1:])
+		}
+	}
+	f.Add(strings.Repeat("[", 70) + strings.Repeat("]", 70))
+	f.Add(strings.Repeat("[", 70) + strings.Repeat("]", 6))
+	f.Fuzz(func(t *testing.T, text string) {
+		var checker Checker
+		checker.Valid([]byte(sample))
+		got, want := checker.Valid([]byte(text)), json.Valid([]byte(text))
+		plain := !strings.ContainsAny(text, " \t\r\n") && strings.Count(text, "[")+strings.Count(text, "{") < 64
+		if got && !want || plain && got != want {
+			t.Fatalf("got %v of %q", got, text)
+		}
+	})
+}

@@ -12,14 +12,18 @@ import (
 
 const asciiZeros = '0' * eachByte
 
-// eightDigits spreads n < 1e8 over a word, a digit in each byte and the first digit
-// lowest. It divides every lane at once, by multiplying.
+// fourDigits spreads each n < 1e4 over a half word, a digit in each byte and the first digit lowest.
+var fourDigits = func() (all [1e4]uint32) {
+	for n := range uint32(len(all)) {
+		all[n] = n/1000 | n/100%10<<8 | n/10%10<<16 | n%10<<24
+	}
+	return all
+}()
+
+// eightDigits is fourDigits for n < 1e8.
 func eightDigits(n uint64) uint64 {
-	lanes := n/1e4 | n%1e4<<32
-	high := lanes * 10486 >> 20 & 0x0000007f_0000007f
-	lanes = high | (lanes-high*100)<<16
-	high = lanes * 103 >> 10 & 0x000f_000f_000f_000f
-	return high | (lanes-high*10)<<8
+	high := uint32(n) / 1e4
+	return uint64(fourDigits[high]) | uint64(fourDigits[uint32(n)-high*1e4])<<32
 }
 
 // appendWord appends the first size bytes of word.
@@ -29,21 +33,26 @@ func appendWord(dst []byte, word uint64, size int) []byte {
 
 // appendPadded appends n < 10^width in width digits, at most eight.
 func appendPadded(dst []byte, n uint64, width int) []byte {
-	return appendWord(dst, (eightDigits(n)|asciiZeros)>>(8*(8-width)&63), width)
+	return appendWord(dst, PaddedUint(n)>>(8*(8-width)&63), width)
 }
 
+// appendUint has no branch on the length of a small number, which the processor could not predict.
 func appendUint(dst []byte, n uint64) []byte {
-	switch {
-	case n < 10:
-		return append(dst, '0'+byte(n))
-	case n < 100:
-		return append(dst, '0'+byte(n/10), '0'+byte(n%10))
-	case n >= 1e8:
-		return appendWord(appendUint(dst, n/1e8), eightDigits(n%1e8)|asciiZeros, 8)
+	if n >= 1e8 {
+		return appendWord(appendUint(dst, n/1e8), PaddedUint(n%1e8), 8)
 	}
+	word, size := ShortUint(n)
+	return appendWord(dst, word, size)
+}
+
+// PaddedUint is ShortUint with leading zeros, which fill the word.
+func PaddedUint(n uint64) uint64 { return eightDigits(n) | asciiZeros }
+
+// ShortUint is the text of n < 1e8, with its first byte lowest.
+func ShortUint(n uint64) (word uint64, size int) {
 	digits := eightDigits(n)
-	zeros := bits.TrailingZeros64(digits) >> 3
-	return appendWord(dst, (digits|asciiZeros)>>(8*zeros&63), 8-zeros)
+	zeros := bits.TrailingZeros64(digits|1<<56) >> 3
+	return (digits | asciiZeros) >> (8 * zeros & 63), 8 - zeros
 }
 
 // AppendInt appends n in decimal.
@@ -59,9 +68,12 @@ func AppendInt(dst []byte, n int64) []byte {
 func AppendFloat(dst []byte, f float64, size int) []byte {
 	abs := math.Abs(f)
 	if size == 64 && abs < 1e11 {
-		// Two decimals of at most 15 digits never share a double, so this one is the shortest.
-		if scaled := int64(abs*1e4 + 0.5); float64(scaled)/1e4 == abs {
-			return appendTenThousandths(dst, uint64(scaled), math.Signbit(f))
+		if scaled, exact := TenThousandths(abs); exact {
+			if math.Signbit(f) {
+				dst = append(dst, '-')
+			}
+			fraction, places := ShortFraction(scaled % 1e4)
+			return appendWord(appendUint(dst, scaled/1e4), fraction, places)
 		}
 	}
 	switch {
@@ -80,13 +92,17 @@ func AppendFloat(dst []byte, f float64, size int) []byte {
 	}
 }
 
-func appendTenThousandths(dst []byte, n uint64, negative bool) []byte {
-	if negative {
-		dst = append(dst, '-')
-	}
-	fraction := eightDigits(n%1e4) >> 32
-	digits := (bits.Len64(fraction|1) + 7) >> 3
-	return appendWord(appendUint(dst, n/1e4), (fraction|asciiZeros)<<8|'.', 1+digits)
+// TenThousandths reports whether a number from 0 to 1e11 has at most four places. Two decimals
+// of at most 15 digits never share a double, so those are then its shortest digits.
+func TenThousandths(f float64) (scaled uint64, exact bool) {
+	n := int64(f*1e4 + 0.5)
+	return uint64(n), float64(n)/1e4 == f
+}
+
+// ShortFraction is the text of n < 1e4 ten-thousandths from the point on, as ShortUint has it.
+func ShortFraction(n uint64) (word uint64, size int) {
+	digits := uint64(fourDigits[n])
+	return (digits|asciiZeros)<<8 | '.', 1 + (bits.Len64(digits|1)+7)>>3
 }
 
 // AppendDecimal appends all scale digits of the fraction, and never an exponent.

@@ -18,7 +18,7 @@ func (r *Run) write(ctx context.Context, target sink.Target, batch record.Batch,
 	next := *r.progress()
 	next.Pending = &batch
 	if r.Record.Definition.RetainCheckpoint {
-		if err := r.Retain(ctx, r.Record, r.Table, next.Needs()...); err != nil {
+		if err := r.retain(ctx, next); err != nil {
 			return err
 		}
 	}
@@ -52,15 +52,15 @@ func (r *Run) read(ctx context.Context, request changelog.Request, encode change
 	if len(request.Steps) == 1 && request.Steps[0].From == request.Steps[0].To {
 		return changelog.Stats{}, nil
 	}
-	memory, release, err := r.budget().Take(ctx)
+	share, err := r.budget().Admit(ctx, r.Table.Weigh(request.Steps))
 	if err != nil {
 		return changelog.Stats{}, err
 	}
-	defer release()
-	request.Memory = memory
+	defer share.Release()
 	if request.Before {
 		encode = changelog.WithSource(r.Table.Iceberg, r.progress().Exporting(), encode)
 	}
+	request.Memory, encode = share.Bytes, share.Watch(encode)
 	return changelog.Read(ctx, r.Table.Iceberg, request, encode)
 }
 

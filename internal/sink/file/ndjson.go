@@ -46,8 +46,15 @@ func (f ndjson) parse(line []byte) (eventjson.Parsed, bool) {
 
 func (f ndjson) scan(ctx context.Context, file source, _ int64, visit func(sink.Held) error) error {
 	in := bufio.NewReaderSize(file, 4<<20)
+	var quick quickReader
 	for n := 1; ctx.Err() == nil; n++ {
-		text, err := in.ReadBytes('\n')
+		text, err := readLine(in)
+		if event, ok := quick.read(text); ok {
+			if err := visit(event); err != nil {
+				return err
+			}
+			continue
+		}
 		if err != nil && !errors.Is(err, io.EOF) {
 			return err
 		}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"strconv"
 	"sync"
+	"sync/atomic"
 
 	"github.com/lakeform/terraform-provider-iceberg/internal/base/fault"
 	"github.com/lakeform/terraform-provider-iceberg/internal/changelog"
@@ -62,10 +63,12 @@ type writer struct {
 	bulk    *bulk
 	idle    chan *bulk
 	sending sync.WaitGroup
+	tally   tally
 }
 
 func (w *writer) Encode(chunk *changelog.Chunk) func() error {
 	rows, buffer := w.json.Bind(chunk.Columns), chunk.Buffer()
+	defer rows.Ahead(len(chunk.Events))()
 	text, ends := buffer.Data, make([]int, 0, 2*len(chunk.Events))
 	for i, event := range chunk.Events {
 		switch {
@@ -106,6 +109,9 @@ func (w *writer) add(id []byte, version int64, row []byte) error {
 		}
 	}
 	w.bulk.add(id, version, row)
+	if len(row) == 0 {
+		w.tally.deletes++
+	}
 	return nil
 }
 
@@ -118,7 +124,7 @@ func (w *writer) dispatch() error {
 	}
 	pace := newPacing() // started before any later event can be sent, so that deliver can tell how far it may lag
 	w.sending.Go(func() {
-		if err := w.sink.deliver(w.ctx, pace, w.target, full); err != nil {
+		if err := w.deliver(pace, full); err != nil {
 			w.fail(err)
 			return
 		}
@@ -135,6 +141,18 @@ func (w *writer) Flush() ([]sink.Receipt, error) {
 	}
 	w.sending.Wait()
 	return nil, context.Cause(w.ctx)
+}
+
+// tally is what a writer's actions did. Any delete may have removed a document, even if the reply to its last attempt says otherwise.
+type tally struct {
+	created  atomic.Int64
+	setAside atomic.Bool
+	deletes  int64
+}
+
+// Tally implements sink.Tallier.
+func (w *writer) Tally() sink.Tally {
+	return sink.Tally{Grew: w.tally.created.Load() - w.tally.deletes, SetAside: w.tally.setAside.Load()}
 }
 
 func (w *writer) Close() {

@@ -21,8 +21,8 @@ var (
 	ErrTooDeep     = errors.New("is nested too deeply for Parquet")
 )
 
-// mostInt64Digits is the precision of the largest decimal that is stored as an integer.
-const mostInt64Digits = 18
+// The largest decimals that Iceberg stores as integers have these precisions.
+const mostInt32Digits, mostInt64Digits = 9, 18
 
 // DecimalBytes is the fewest that hold every value of a type.
 func DecimalBytes(t iceberg.DecimalType) int {
@@ -79,7 +79,6 @@ func (e *Encoder) addGroup(group format.SchemaElement, fields []iceberg.NestedFi
 
 // elementOf gives a type's physical type and its annotation, in the older spelling too where there is one.
 func elementOf(t iceberg.Type) (e format.SchemaElement) {
-	const wideBytes = 16
 	set := func(physical format.Type, logical format.LogicalTypeValue) {
 		e.Type, e.LogicalType.Value = thrift.New(physical), logical
 	}
@@ -106,8 +105,10 @@ func elementOf(t iceberg.Type) (e format.SchemaElement) {
 	case iceberg.DecimalType:
 		e.Precision, e.Scale, e.ConvertedType = thrift.New(int32(t.Precision())), thrift.New(int32(t.Scale())), thrift.New(deprecated.Decimal)
 		set(format.Int64, &format.DecimalType{Precision: e.Precision.V, Scale: e.Scale.V})
-		if t.Precision() > mostInt64Digits {
-			e.Type.V, e.TypeLength = format.FixedLenByteArray, thrift.New[int32](wideBytes)
+		if t.Precision() <= mostInt32Digits {
+			e.Type.V = format.Int32
+		} else if t.Precision() > mostInt64Digits {
+			e.Type.V, e.TypeLength = format.FixedLenByteArray, thrift.New(int32(DecimalBytes(t)))
 		}
 	case iceberg.DateType:
 		set(format.Int32, &format.DateType{})
@@ -126,7 +127,7 @@ func elementOf(t iceberg.Type) (e format.SchemaElement) {
 		e.ConvertedType.Set(deprecated.UTF8)
 	case iceberg.UUIDType:
 		set(format.FixedLenByteArray, &format.UUIDType{})
-		e.TypeLength.Set(wideBytes)
+		e.TypeLength.Set(16)
 	case iceberg.FixedType:
 		set(format.FixedLenByteArray, nil)
 		e.TypeLength.Set(int32(t.Len()))

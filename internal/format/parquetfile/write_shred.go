@@ -199,6 +199,21 @@ func binaries(a *array.Binary) appender {
 	}
 }
 
+func decimals(a *array.Decimal128, t iceberg.DecimalType) appender {
+	switch {
+	case t.Precision() <= mostInt32Digits:
+		return each(func(dst []byte, i int) []byte { return le.AppendUint32(dst, uint32(a.Value(i).LowBits())) })
+	case t.Precision() <= mostInt64Digits:
+		return each(func(dst []byte, i int) []byte { return le.AppendUint64(dst, a.Value(i).LowBits()) })
+	}
+	unused := arrow.Decimal128SizeBytes - DecimalBytes(t)
+	return each(func(dst []byte, i int) []byte {
+		var high [8]byte
+		binary.BigEndian.PutUint64(high[:], uint64(a.Value(i).HighBits()))
+		return binary.BigEndian.AppendUint64(append(dst, high[unused:]...), a.Value(i).LowBits())
+	})
+}
+
 func plain(values arrow.Array, t iceberg.Type) appender {
 	switch a := values.(type) {
 	case *array.Boolean:
@@ -212,12 +227,7 @@ func plain(values arrow.Array, t iceberg.Type) appender {
 	case *array.Float64:
 		return numbers(a.Float64Values())
 	case *array.Decimal128:
-		if t.(iceberg.DecimalType).Precision() <= mostInt64Digits {
-			return each(func(dst []byte, i int) []byte { return le.AppendUint64(dst, a.Value(i).LowBits()) })
-		}
-		return each(func(dst []byte, i int) []byte {
-			return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(dst, uint64(a.Value(i).HighBits())), a.Value(i).LowBits())
-		})
+		return decimals(a, t.(iceberg.DecimalType))
 	case *array.FixedSizeBinary:
 		return each(func(dst []byte, i int) []byte { return append(dst, a.Value(i)...) })
 	case *array.Binary:

@@ -95,7 +95,9 @@ func (f *format) encode(chunk *changelog.Chunk, limit int) (*messages, error) {
 	if f.debezium != nil {
 		events = f.debezium.Bind(chunk)
 	} else {
-		events = keyedByID{eventjson.Bind(f.events, chunk)}
+		bound := eventjson.Bind(f.events, chunk)
+		defer bound.Ahead(len(chunk.Events))()
+		events = keyedByID{bound}
 	}
 	m, place, keyed := newMessages(), f.place(), len(chunk.Shape.Key) > 0
 	m.opening = f.opening

@@ -98,6 +98,11 @@ func TestContract(t *testing.T) {
 	sinktest.Run(t, map[string]sinktest.Open{"events": open(events), "debezium with schemas": open(schemas)})
 }
 
+func TestTwins(t *testing.T) {
+	t.Parallel()
+	sinktest.Twins(t, func(t *testing.T) sinktest.Subject { return subject(t, testbed.StartKafka(t), events) })
+}
+
 func (b bed) refusesDefinition(s sinktest.Stage, kind error, phrases ...string) {
 	b.T.Helper()
 	_, err := b.At(s).Define(b.T.Context(), b.Definition, s.Table, pipeline.Updated)

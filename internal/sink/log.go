@@ -33,8 +33,8 @@ func (l Layout) Schemas() bool { return l.Options[SchemasOption] == "true" }
 
 // LogRebuildReason is the RebuildReason of a log.
 func LogRebuildReason(old, next Layout) string {
-	if next.Debezium() && !slices.Equal(render.KeyNames(old.Shape), render.KeyNames(next.Shape)) {
-		return "an identifier column was renamed, and its name is part of each key"
+	if next.Debezium() && render.KeyLabel(old.Shape) != render.KeyLabel(next.Shape) {
+		return "an identifier column has another name or type, and both are part of each key"
 	}
 	was, now := old.Shape.Spec, next.Shape.Spec
 	sameFields := slices.Equal(was.Fields, now.Fields) && reflect.DeepEqual(was.Aliases, now.Aliases)

@@ -25,7 +25,7 @@ const (
 )
 
 // NewConnectEncoder prepares to write rows as Kafka Connect's JSON converter writes Debezium's types.
-// Its ids start with the names of the key's columns, since those are part of a message's key.
+// Its ids start with KeyLabel.
 func NewConnectEncoder(s *shape.Shape) *Encoder {
 	e := NewEncoder(s, false)
 	for i, column := range s.Columns {
@@ -33,8 +33,24 @@ func NewConnectEncoder(s *shape.Shape) *Encoder {
 			e.columns[i].forConnect(column.Output)
 		}
 	}
-	e.idPrefix = jsonvalue.AppendEscaped(nil, []byte(strings.Join(KeyNames(s), "|")+"="))
+	e.idPrefix = jsonvalue.AppendEscaped(nil, []byte(KeyLabel(s)+"="))
 	return e
+}
+
+// KeyLabel tells apart the keys whose messages have other bytes for the same text: it has their columns' names and types.
+// Widening a number changes neither.
+func KeyLabel(s *shape.Shape) string {
+	labels := KeyNames(s)
+	for i, key := range s.Key {
+		switch t := key.Type.(type) {
+		case iceberg.Int32Type, iceberg.Int64Type:
+		case iceberg.DecimalType:
+			labels[i] += ":decimal"
+		default:
+			labels[i] += ":" + t.Type()
+		}
+	}
+	return strings.Join(labels, "|")
 }
 
 // KeyNames are the names that the key's columns have in a row, or else their paths.

@@ -96,12 +96,18 @@ func (s Situation) CheckSnapshots() error {
 // Rebuild is the step that abandons what was built. Versions go on from where they were.
 func (s Situation) Rebuild(reason string) Step {
 	p := s.Record.Progress
+	midway := p.Pending != nil && !s.canDropBatch()
 	switch {
 	case p.Created && !p.Export:
-		p.Previous = &record.Previous{Generation: p.Generation, Built: p.Built, Checkpoint: p.Checkpoint, Midway: p.Pending != nil}
-	case p.Previous != nil && p.Pending != nil:
+		p.Previous = &record.Previous{
+			Generation: p.Generation, Built: p.Built, Checkpoint: p.Checkpoint, Origin: new(p.Origin), Version: new(p.Version), Midway: midway,
+		}
+	case p.Previous != nil:
 		p.Previous = new(*p.Previous)
-		p.Previous.Midway = true
+		p.Previous.Midway = p.Previous.Midway || midway
+	}
+	if p.Previous != nil && s.Record.Lost == p.Generation { // its readers start again from nothing
+		p.Previous.Checkpoint, p.Previous.Origin = refs.None, new(refs.None)
 	}
 	if p.Pending != nil {
 		p.Version, p.Pending = p.Pending.LastVersion(), nil

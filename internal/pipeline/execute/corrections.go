@@ -10,7 +10,6 @@ import (
 	"github.com/lakeform/terraform-provider-iceberg/internal/changelog/oldrows"
 	"github.com/lakeform/terraform-provider-iceberg/internal/pipeline/record"
 	"github.com/lakeform/terraform-provider-iceberg/internal/pipeline/verify"
-	"github.com/lakeform/terraform-provider-iceberg/internal/rules/refs"
 	"github.com/lakeform/terraform-provider-iceberg/internal/sink"
 )
 
@@ -44,12 +43,12 @@ func (c *corrections) write(ctx context.Context, visit func(sink.Held)) error {
 	defer func() { c.before.Close() }()
 	err := c.sort(ctx, visit)
 	if err == nil && c.earlier != nil {
-		err = c.send(ctx, *c.earlier, c.earlierAt, changelog.Delete)
+		err = c.send(ctx, *c.earlier, c.earlierRows, changelog.Delete)
 	}
 	if err != nil {
 		return err
 	}
-	return c.send(ctx, c.target, c.at, changelog.Insert, changelog.Update)
+	return c.send(ctx, c.target, everyRow(c.target, c.at), changelog.Insert, changelog.Update)
 }
 
 // sort retracts the rows that only the sink has, and marks those that must be read from the table.
@@ -75,14 +74,14 @@ func (c *corrections) sort(ctx context.Context, visit func(sink.Held)) error {
 }
 
 func (c *corrections) note(held sink.Held, retract func(sink.Held) error) error {
+	number, inTable := verify.Number(held.Ref)
 	switch {
-	case held.Op == changelog.Delete && c.earlier == nil:
+	case !inTable:
 		return retract(held)
 	case held.Op == changelog.Update && c.replaces:
-		c.marked[changelog.Insert].Add(uint64(verify.Number(held.Ref)))
+		c.marked[changelog.Insert].Add(number)
 		return c.note(*held.Old, retract)
 	}
-	number := uint64(verify.Number(held.Ref))
 	c.marked[held.Op].Add(number)
 	if held.Op == changelog.Update && c.before != nil {
 		return c.before.Put(oldrows.Numbered(number), held.Old.Row)
@@ -142,8 +141,8 @@ func (c *corrections) keep(receipts []sink.Receipt) error {
 	return c.commit(c.target, sink.Commit{Receipts: receipts}, c.midway)
 }
 
-// send writes the marked rows of a snapshot. The comparison has only JSON, so they are read again for the sink's own encoder.
-func (c *corrections) send(ctx context.Context, target sink.Target, at refs.ID, ops ...changelog.Op) error {
+// send writes the marked rows of a request. The comparison has only JSON, so they are read again for the sink's own encoder.
+func (c *corrections) send(ctx context.Context, target sink.Target, rows changelog.Request, ops ...changelog.Op) error {
 	if c.marked[ops[0]].IsEmpty() && c.marked[ops[len(ops)-1]].IsEmpty() {
 		return nil
 	}
@@ -163,6 +162,6 @@ func (c *corrections) send(ctx context.Context, target sink.Target, at refs.ID, 
 		}
 		return chunk.AttachBefore(c.before, func(event int) oldrows.Key { return oldrows.Numbered(numbers[event]) })
 	}
-	_, err := c.stream(ctx, target, everyRow(target, at), narrow, c.keep)
+	_, err := c.stream(ctx, target, rows, narrow, c.keep)
 	return err
 }

@@ -1,6 +1,7 @@
 package execute
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -21,9 +22,9 @@ type audit struct {
 	at     refs.ID
 	// whole is false if readers have removed some of a log's files.
 	whole bool
-	// earlier is set if the table at an earlier snapshot stands in for the sink's rows.
-	earlier   *sink.Target
-	earlierAt refs.ID
+	// earlier is set if some rows of an earlier snapshot stand in for the sink's.
+	earlier     *sink.Target
+	earlierRows changelog.Request
 }
 
 // everyRow is the request for all rows of a snapshot. Its events have the same numbers each time.
@@ -82,9 +83,6 @@ func (r *Run) restate(ctx context.Context, target sink.Target, batch record.Batc
 	if err == nil && !a.whole {
 		err = r.readPrevious(ctx, a, previous)
 	}
-	if err == nil && a.earlier != nil && batch.Begun {
-		err = r.readBegun(ctx, a)
-	}
 	if err == nil {
 		err = r.readTable(ctx, a, since)
 	}
@@ -113,31 +111,46 @@ func (r *Run) keptKey(previous *record.Previous, target sink.Target) bool {
 	return err == nil && shape.SameKey(old.Shape, target.Shape)
 }
 
-// readBegun adds what an earlier attempt at the same corrections has committed.
-func (r *Run) readBegun(ctx context.Context, a *audit) error {
-	_, err := r.sink().Scan(ctx, a.target, func(held sink.Held) error {
-		if held.Version <= r.progress().Version {
+// standIn returns the request for the rows that a log had sent at a checkpoint. It reports false if the table can't tell them.
+// unsure means that it has others too, since the sync began late and that snapshot has expired.
+func (r *Run) standIn(previous *record.Previous, target sink.Target) (rows changelog.Request, unsure, known bool) {
+	rows = everyRow(target, previous.Checkpoint)
+	origin := *cmp.Or(previous.Origin, new(refs.None))
+	if r.Table.Has(origin) && r.Table.Readable(origin, target.Shape) {
+		rows.Steps[0].From = origin
+	} else {
+		unsure = r.progress().Origin == refs.None // only now must it have them all
+	}
+	return rows, unsure, r.Table.Has(previous.Checkpoint) && (previous.Version != nil || !previous.Midway) && (!unsure || target.Keyed())
+}
+
+// readPrevious is for a log whose readers have removed files. They hold the table at the last checkpoint, and the events since.
+func (r *Run) readPrevious(ctx context.Context, a *audit, previous *record.Previous) (err error) {
+	earlier, known := a.target, false
+	if previous != nil {
+		earlier.Layout, err = r.Table.Layout(previous.Built)
+	}
+	rules := a.Rules
+	if previous != nil && err == nil {
+		a.earlierRows, rules.Unsure, known = r.standIn(previous, earlier)
+	}
+	if !known {
+		r.warn(fmt.Sprintf("Some %s of %s have been removed, and the table no longer has what they held, "+
+			"so the rebuild can't retract those rows. "+
+			"A reader that has applied them should start again from those that remain.", r.parts(), r.Pipeline.ID()))
+		return nil
+	}
+	a.Close()
+	a.Comparison, a.earlier = verify.New(rules), &earlier
+	if _, err := r.read(ctx, a.earlierRows, a.Earlier(r.json(earlier))); err != nil {
+		return err
+	}
+	checkpoint := *cmp.Or(previous.Version, &r.progress().Version)
+	_, err = r.sink().Scan(ctx, a.target, func(held sink.Held) error {
+		if held.Version <= checkpoint {
 			return nil
 		}
 		return a.Held(held)
 	})
 	return err
-}
-
-// readPrevious is for a log whose readers have removed files. What they hold is the table at the last checkpoint.
-func (r *Run) readPrevious(ctx context.Context, a *audit, previous *record.Previous) error {
-	if previous != nil && !previous.Midway && r.Table.Has(previous.Checkpoint) {
-		if layout, err := r.Table.Layout(previous.Built); err == nil {
-			a.Close()
-			earlier := a.target
-			earlier.Layout = layout
-			a.Comparison, a.earlier, a.earlierAt = verify.New(a.Rules), &earlier, previous.Checkpoint
-			_, err = r.read(ctx, everyRow(earlier, a.earlierAt), a.Earlier(r.json(earlier)))
-			return err
-		}
-	}
-	r.warn(fmt.Sprintf("Some %s of %s have been removed, and the table no longer has what they held, "+
-		"so the rebuild can't retract those rows. "+
-		"A reader that has applied them should start again from those that remain.", r.parts(), r.Pipeline.ID()))
-	return nil
 }

@@ -55,6 +55,9 @@ type Previous struct {
 	Generation int64   `json:"generation"`
 	Built      Built   `json:"built"`
 	Checkpoint refs.ID `json:"checkpoint"`
+	// Origin and Version are those that the progress had. Records before version 3 have neither.
+	Origin  *refs.ID `json:"origin,omitempty"`
+	Version *int64   `json:"version,omitempty"`
 	// Midway means that they may also have had part of a batch after the checkpoint.
 	Midway bool `json:"midway,omitempty"`
 }

@@ -7,6 +7,7 @@ import (
 	"encoding/binary"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/zeebo/xxh3"
 
@@ -22,6 +23,8 @@ type Rules struct {
 	Exact bool
 	// Partial excuses the sink from rows that it does not hold and that are not required.
 	Partial bool
+	// Unsure means that the sink may lack any of the keys that stand in for its own, so none counts as equal.
+	Unsure bool
 	// Afresh is for a sink that starts again from nothing. Every row that it should have is missing, and none is extra.
 	Afresh bool
 	// Shard narrows the comparison to a share of the keys, which is the same in every process.
@@ -148,7 +151,7 @@ func (c *Comparison) encoder(side side, json *render.Encoder) changelog.Encoder 
 				marks = append(marks, c.mark(&hasher, side, key, row))
 				continue
 			}
-			ref := string(binary.AppendUvarint(nil, uint64(chunk.First)+uint64(i)))
+			ref := string(binary.AppendUvarint([]byte(numbered), uint64(chunk.First)+uint64(i)))
 			entries = append(entries, c.entry(side, key, sink.Held{Keyed: keyed, ID: string(id), Row: bytes.Clone(row), Ref: ref}))
 		}
 		return func() error {
@@ -174,10 +177,14 @@ func (c *Comparison) keep(marks []mark, entries []entry) error {
 	return nil
 }
 
-// Number is the event number of a row that came through one of the encoders.
-func Number(ref string) int64 {
-	n, _ := binary.Uvarint([]byte(ref))
-	return int64(n)
+// numbered starts the Ref of a row that came through one of the encoders, and that of no sink's.
+const numbered = "\xff#"
+
+// Number is the event number of a row, if it came through one of the encoders.
+func Number(ref string) (_ uint64, found bool) {
+	digits, found := strings.CutPrefix(ref, numbered)
+	n, _ := binary.Uvarint([]byte(digits))
+	return n, found
 }
 
 func (c *Comparison) add(side side, held sink.Held) error {
@@ -281,7 +288,7 @@ func (c *Comparison) count(t *tally, e entry, visit func(sink.Held) error) error
 		}
 	case t.keyed:
 		if !t.matched {
-			t.matched = held && (bytes.Equal(t.row, e.row) || !c.Exact && c.hasher.hash(t.row) == c.hasher.hash(e.row))
+			t.matched = held && !c.Unsure && (bytes.Equal(t.row, e.row) || !c.Exact && c.hasher.hash(t.row) == c.hasher.hash(e.row))
 			t.wanted = (&sink.Held{Keyed: true, Ref: string(e.name)})
 			if !t.matched {
 				t.wanted.Row = bytes.Clone(e.row)

@@ -168,6 +168,12 @@ func (s *Sink) Drop(ctx context.Context) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.abort(s.open.Load())
+	// A dead worker's transaction would hold up the topic's next readers, and a paused one could commit into the next sync.
+	for _, role := range []string{eventsRole, recordRole} {
+		if _, err := s.begin(ctx, role); err != nil {
+			return s.explain(ctx, err, s.topic)
+		}
+	}
 	h, t, err := s.look(ctx)
 	switch {
 	case err != nil || !h.claim.covers(t):

@@ -49,7 +49,7 @@ func (c *cluster) explain(ctx context.Context, err error, topic string) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	cause := strings.TrimRight(secret.Set{c.config.get("password")}.Hide(err.Error()), ".")
+	cause := c.describeCause(err)
 	brokers := c.config.get("brokers")
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
@@ -77,4 +77,9 @@ func denied(topic, cause string) error {
 		"Create on those that don't exist, and Write on the transactional ids that start with %s. "+
 		"force_destroy also needs Delete on both topics.",
 		cause, topic, recordPrefix+topic, transactionalID(topic, "")).At("kafka")
+}
+
+// describeCause is an error's text for the inside of a sentence, with no secret.
+func (c *cluster) describeCause(err error) string {
+	return strings.TrimRight(secret.Set{c.config.get("password")}.Hide(err.Error()), ".")
 }

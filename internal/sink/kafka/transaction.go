@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -104,7 +103,7 @@ func (s *Sink) lost(ctx context.Context, t *transaction, cause error) error {
 		s.hasty.Store(true)
 	}
 	return sink.ErrUnstaged.Errorf("Kafka did not commit the last events of %s, and no consumer of committed messages has them: %s. "+
-		"The next run writes them again.", s.ID(), strings.TrimRight(cause.Error(), "."))
+		"The next run writes them again.", s.ID(), s.describeCause(cause))
 }
 
 // take copies a chunk's messages into batches of at most so many bytes.

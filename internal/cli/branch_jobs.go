@@ -24,6 +24,8 @@ type branchJobs struct {
 	dryRun, asJSON bool
 	// separately lets the tables move one by one, in a catalog that has no transactions.
 	separately bool
+	// check, if set, may refuse the decisions about all the tables together.
+	check func([]*table.Table, []*publish.Job) error
 }
 
 func addBranchJobFlags(command *cobra.Command, catalog *catalogFlags) *branchJobs {
@@ -50,8 +52,6 @@ type branchReport struct {
 	Rows *merge.Counts `json:"rows"`
 
 	decision refs.Decision
-	// table is as the decision saw it.
-	table *refs.Table
 }
 
 func knownID(id refs.ID) *refs.ID {
@@ -63,8 +63,8 @@ func knownID(id refs.ID) *refs.ID {
 
 // run commits what decide makes of each table, and prints a report for each. describe completes it, and says it in words.
 func (j *branchJobs) run(
-	command *cobra.Command, names []dotted.Name, decide func(table int, t *refs.Table) (refs.Decision, error),
-	describe func(table int, report *branchReport) string,
+	command *cobra.Command, names []dotted.Name, decide func(index int, t *refs.Table) (refs.Decision, error),
+	describe func(index int, report *branchReport) string,
 ) error {
 	memory, err := j.memory.apply()
 	if err != nil {
@@ -74,14 +74,10 @@ func (j *branchJobs) run(
 	if err != nil {
 		return err
 	}
-	jobs, seen := make([]*publish.Job, len(names)), make([]*refs.Table, len(names))
+	jobs := make([]*publish.Job, len(names))
 	for i, name := range names {
 		jobs[i] = &publish.Job{Table: name, Writer: publish.Writer{Memory: memory}, Decide: func(t *refs.Table) (refs.Decision, error) {
-			decision, err := decide(i, t)
-			if err == nil {
-				seen[i] = t
-			}
-			return decision, err
+			return decide(i, t)
 		}}
 	}
 	tables, err := j.commit(command, l, jobs)
@@ -89,7 +85,7 @@ func (j *branchJobs) run(
 		return blameFlag(err)
 	}
 	for i, job := range jobs {
-		report := j.report(job, seen[i], tables[i])
+		report := j.report(job, tables[i])
 		line := []byte(describe(i, report))
 		if j.asJSON {
 			line, _ = json.Marshal(report) // it holds only text and numbers
@@ -106,12 +102,18 @@ func (j *branchJobs) commit(command *cobra.Command, l *lake.Lake, jobs []*publis
 	if len(jobs) > 1 {
 		err = l.CheckTransactions(ctx)
 	}
+	check := func(tables []*table.Table) error {
+		if j.check == nil {
+			return nil
+		}
+		return j.check(tables, jobs)
+	}
 	oneByOne := j.separately && errors.Is(err, lake.ErrNoTransactions)
 	switch {
 	case err != nil && !oneByOne:
 		return nil, err
 	case !j.dryRun && !oneByOne:
-		return publish.CommitAll(ctx, l, jobs, func([]*table.Table) error { return nil })
+		return publish.CommitAll(ctx, l, jobs, check)
 	}
 	// Every table is checked before any moves.
 	tables = make([]*table.Table, len(jobs))
@@ -127,17 +129,18 @@ func (j *branchJobs) commit(command *cobra.Command, l *lake.Lake, jobs []*publis
 			return nil, err
 		}
 	}
+	err = check(tables)
 	for i := 0; i < len(jobs) && !j.dryRun && err == nil; i++ {
 		tables[i], err = jobs[i].Commit(ctx, l)
 	}
 	return tables, err
 }
 
-func (j *branchJobs) report(job *publish.Job, before *refs.Table, after *table.Table) *branchReport {
+func (j *branchJobs) report(job *publish.Job, after *table.Table) *branchReport {
 	d := job.Decision
 	r := &branchReport{
 		Table: job.Table.String(), Branch: d.After.Name, DryRun: j.dryRun, Head: knownID(d.After.Head), Action: "none",
-		Snapshots: []refs.ID{}, Rows: job.Counts, decision: d, table: before,
+		Snapshots: []refs.ID{}, Rows: job.Counts, decision: d,
 	}
 	previous := refs.None
 	if d.Before != nil {

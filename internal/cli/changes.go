@@ -58,6 +58,9 @@ func newChangesCommand(catalog *catalogFlags) *cobra.Command {
 			if flags := command.Flags(); !o.unpublished && (flags.Changed("when-diverged") || flags.Changed("on-conflict")) {
 				return errors.New("--when-diverged and --on-conflict need --unpublished")
 			}
+			if o.unpublished && o.to == *cmp.Or(o.from, new(refs.Main)) {
+				return errors.New("--unpublished needs --to, the branch that would be published")
+			}
 			return o.diverged.check()
 		}),
 		RunE: func(command *cobra.Command, args []string) error {
@@ -221,16 +224,4 @@ func (o *changesOptions) steps(tbl *table.Table, from refs.ID) (steps []changelo
 	}
 	steps, err = changelog.Steps(refs.View(tbl), from, to)
 	return steps, to, err
-}
-
-// blameFlag names the flag that stands for the attribute that a fault blames.
-func blameFlag(err error) error {
-	flags := map[string]string{
-		"from": "from", "to": "to", "branch": "branch", "snapshot_id": "snapshot",
-		"filter": "filter", "fields": "field", "identifier_columns": "identifier-column",
-	}
-	if f, ok := errors.AsType[*fault.Error](err); ok && flags[f.Attribute] != "" {
-		return fmt.Errorf("--%s: %w", flags[f.Attribute], err)
-	}
-	return err
 }

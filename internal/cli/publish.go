@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"fmt"
 
+	"github.com/apache/iceberg-go/table"
 	"github.com/spf13/cobra"
 
 	"github.com/lakeform/terraform-provider-iceberg/internal/base/dotted"
 	"github.com/lakeform/terraform-provider-iceberg/internal/base/fault"
 	"github.com/lakeform/terraform-provider-iceberg/internal/history/merge"
+	"github.com/lakeform/terraform-provider-iceberg/internal/history/publish"
 	"github.com/lakeform/terraform-provider-iceberg/internal/rules/refs"
 )
 
@@ -49,6 +51,7 @@ func newPublishCommand(catalog *catalogFlags) *cobra.Command {
 	flags.BoolVar(&o.keepLevel, "keep-level", false, "also move a --from branch that has nothing to publish to the head of --to")
 	o.diverged, o.key = addDivergedFlags(command, refs.FailDiverged), addKeyFlags(command, "; TABLE=PATH is for one table")
 	o.jobs = addBranchJobFlags(command, catalog)
+	o.jobs.check = o.checkLoad
 	return command
 }
 
@@ -61,12 +64,12 @@ func (o *publishOptions) parse(tables []string) (err error) {
 	if err != nil {
 		return err
 	}
-	for _, table := range tables {
+	for _, name := range tables {
 		request := refs.Request{Kind: refs.Branch, Name: o.to, Target: refs.Point{Ref: &o.from, Attribute: "from"}, Level: o.keepLevel}
 		// A table that is left without a pin would publish what no audit saw.
-		if pins := valuesFor(o.pins, table, tables); len(o.pins) > 0 {
+		if pins := valuesFor(o.pins, name, tables); len(o.pins) > 0 {
 			if len(pins) != 1 || len(o.pins) != len(tables) {
-				return fmt.Errorf("give --snapshot once for each table, as %s=ID", table)
+				return fmt.Errorf("give --snapshot once for each table, as %s=ID", name)
 			}
 			id, err := refs.ParseID(pins[0])
 			if err != nil {
@@ -75,14 +78,14 @@ func (o *publishOptions) parse(tables []string) (err error) {
 			request.Target.Attribute = "snapshot_id"
 			request.Target = request.Target.Pin(id)
 		}
-		o.requests = append(o.requests, o.diverged.apply(request, o.key.of(table, tables)))
+		o.requests = append(o.requests, o.diverged.apply(request, o.key.of(name, tables)))
 	}
 	return nil
 }
 
 // decide fixes the source at the first attempt, so that a retry publishes no later commit.
-func (o *publishOptions) decide(table int, t *refs.Table) (refs.Decision, error) {
-	request := &o.requests[table]
+func (o *publishOptions) decide(index int, t *refs.Table) (refs.Decision, error) {
+	request := &o.requests[index]
 	branch, err := t.Get(refs.Branch, o.to)
 	if err != nil {
 		return refs.Decision{}, fault.Blame("to", err)
@@ -96,9 +99,18 @@ func (o *publishOptions) decide(table int, t *refs.Table) (refs.Decision, error)
 	return t.Update(branch, *request)
 }
 
-func (o *publishOptions) describe(table int, r *branchReport) string {
+func (o *publishOptions) checkLoad(tables []*table.Table, jobs []*publish.Job) error {
+	sources := make([]refs.Source, len(tables))
+	for i, tbl := range tables {
+		sources[i] = refs.View(tbl).SourceWithNoState(o.from, jobs[i].Decision.Published)
+	}
+	return refs.CheckLoad(sources,
+		"Run restart on all the tables, and repeat the load. To publish what is there instead, publish each by itself.")
+}
+
+func (o *publishOptions) describe(index int, r *branchReport) string {
 	d := r.decision
-	r.Source = knownID(*o.requests[table].Target.Snapshot)
+	r.Source = knownID(*o.requests[index].Target.Snapshot)
 	opening, commits := fmt.Sprintf("%s: %q", r.Table, r.Branch), refs.Count(d.Published.Snapshots, "snapshot")
 	dropped := ""
 	if d.Dropped.Snapshots > 0 {

@@ -45,7 +45,7 @@ func newRestartCommand(catalog *catalogFlags) *cobra.Command {
 func describeRestart(r *branchReport, from string) string {
 	r.Action = "restart"
 	text := fmt.Sprintf("%s: %q starts at the head of %q.", r.Table, r.Branch, from)
-	if start, _ := r.table.Lookup(from); r.Before != nil && !r.table.Holds(start, *r.Before) {
+	if r.decision.Discards {
 		text += fmt.Sprintf(" That discards its unpublished commits, up to snapshot %s.", r.Before)
 	}
 	if r.DryRun {

@@ -12,10 +12,11 @@ import (
 )
 
 type revertOptions struct {
-	jobs   *branchJobs
-	key    *keyFlags
-	branch string
-	side   refs.OnConflict
+	jobs    *branchJobs
+	key     *keyFlags
+	branch  string
+	side    refs.OnConflict
+	partial bool
 
 	names []dotted.Name
 	ids   []refs.ID
@@ -37,6 +38,7 @@ func newRevertCommand(catalog *catalogFlags) *cobra.Command {
 	command.Flags().StringVar(&o.branch, "branch", refs.Main, "the `BRANCH` that has the commits")
 	addOnConflict(command, &o.side,
 		"for a key that a later commit changed too, target keeps the later row and source the older: `fail|source|target`")
+	command.Flags().BoolVar(&o.partial, "allow-partial", false, "undo a snapshot without the one that was committed together with it")
 	o.key, o.jobs = addKeyFlags(command, ""), addBranchJobFlags(command, catalog)
 	return command
 }
@@ -61,7 +63,7 @@ func (o *revertOptions) decide(_ int, t *refs.Table) (refs.Decision, error) {
 	if err != nil {
 		return refs.Decision{}, fault.Blame("branch", err)
 	}
-	return t.Revert(branch, o.ids, refs.Merge{Key: o.key.all(), OnConflict: o.side})
+	return t.Revert(branch, o.ids, refs.Merge{Key: o.key.all(), OnConflict: o.side}, o.partial)
 }
 
 func (*revertOptions) describe(_ int, r *branchReport) string {

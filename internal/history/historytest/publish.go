@@ -43,7 +43,7 @@ func Merging(from, to string, rules refs.Merge) func(*refs.Table) (refs.Decision
 func (w *Writer) Revert(branch string, rules refs.Merge, ids ...refs.ID) error {
 	return w.Decide(func(t *refs.Table) (refs.Decision, error) {
 		ref, _ := t.Lookup(branch)
-		return t.Revert(ref, ids, rules)
+		return t.Revert(ref, ids, rules, false)
 	})
 }
 

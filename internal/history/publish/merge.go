@@ -105,7 +105,8 @@ func (s *stage) merge(ctx context.Context, branch string, r *refs.Rebase) error 
 			c.List())
 	}
 	return ErrMerge.Errorf("The source and %q of %s have changed %s differently: %s. Nothing was changed.\n\n"+
-		`Set on_conflict to "source" or "target" to keep that side's rows. Or give those keys the same rows on both branches.`,
+		`Set on_conflict to "source" or "target" to keep that side's rows. Or give those keys the same rows on both branches. `+
+		"To give up the source's commits, start it again. "+refs.RestartAdvice,
 		branch, s.refs.Name, refs.Count(c.Count, "key"), c.List())
 }
 

@@ -164,7 +164,7 @@ func (a *branchAction) ModifyPlan(ctx context.Context, req action.ModifyPlanRequ
 		pinned.target = pinToPlanned(move.target, planned)
 		decision, err := a.decideOn(t, pinned)
 		if err == nil {
-			err = checkPublish(ctx, t, move.request(), decision, diags)
+			err = checkPublish(ctx, t, move.request(), decision)
 		}
 		switch {
 		case err != nil:
@@ -193,7 +193,7 @@ func (a *branchAction) Invoke(ctx context.Context, req action.InvokeRequest, res
 	}
 	message := fmt.Sprintf("Branch %s of %s stays where it is.", move.branch, t.Name)
 	if dropped := decision.Dropped.Snapshots; dropped > 0 {
-		message += fmt.Sprintf(" It has held and dropped %s of the target, and does not take them again.", refs.Count(dropped, "snapshot"))
+		message += fmt.Sprintf(" It has held and dropped %s of its source, and does not take them again.", refs.Count(dropped, "snapshot"))
 	}
 	if decision.Moves() {
 		message = fmt.Sprintf("Branch %s of %s is now at snapshot %s.", move.branch, t.Name, decision.After.Head)

@@ -31,6 +31,7 @@ type revertModel struct {
 	SnapshotIDs       types.List   `tfsdk:"snapshot_ids"`
 	IdentifierColumns types.List   `tfsdk:"identifier_columns"`
 	OnConflict        types.String `tfsdk:"on_conflict"`
+	AllowPartial      types.Bool   `tfsdk:"allow_partial"`
 }
 
 func (*revertAction) Metadata(_ context.Context, req action.MetadataRequest, resp *action.MetadataResponse) {
@@ -52,6 +53,9 @@ func (*revertAction) Schema(_ context.Context, _ action.SchemaRequest, resp *act
 					listvalidator.SizeAtLeast(1), listvalidator.NoNullValues(), listvalidator.ValueStringsAre(validSnapshotID()),
 				},
 			},
+			"allow_partial": schema.BoolAttribute{
+				Optional: true, MarkdownDescription: "Undo one half of an overwrite that was committed as a delete and an append.",
+			},
 			"identifier_columns": actionMergeKey(),
 			"on_conflict": branchActionString("What to do with a key that a later commit changed too: `fail` (the default), "+
 				"`target` to keep the later row, or `source` to put back the older one.", tfkit.OnConflict()),
@@ -71,7 +75,7 @@ func (m revertModel) decide(t *refs.Table) (refs.Decision, error) {
 		text, _ := element.(types.String)
 		ids = append(ids, tfkit.SnapshotID(text))
 	}
-	decision, err := t.Revert(branch, ids, tfkit.Merge(m.OnConflict, m.IdentifierColumns))
+	decision, err := t.Revert(branch, ids, tfkit.Merge(m.OnConflict, m.IdentifierColumns), m.AllowPartial.ValueBool())
 	return decision, fault.Blame("snapshot_ids", err)
 }
 

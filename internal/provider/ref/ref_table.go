@@ -100,8 +100,8 @@ func commitRef(
 	return c.View(committed), job.Decision, nil
 }
 
-// checkPublish finds a conflict at plan time, and says what a merge by rows would change. It writes nothing.
-func checkPublish(ctx context.Context, t *refs.Table, request refs.Request, decision refs.Decision, diags *diag.Diagnostics) error {
+// checkPublish finds a conflict at plan time, and notes in the decision what a merge by rows would change. It writes nothing.
+func checkPublish(ctx context.Context, t *refs.Table, request refs.Request, decision refs.Decision) error {
 	if decision.Published.Snapshots == 0 || request.Merge != nil && request.Merge.Undecided {
 		return nil
 	}
@@ -111,8 +111,7 @@ func checkPublish(ctx context.Context, t *refs.Table, request refs.Request, deci
 	}
 	counts, err := new(publish.Writer).Check(ctx, t.Iceberg, decision)
 	if err == nil && counts != nil {
-		diags.AddWarning(fmt.Sprintf("Merge by rows into %q in %s", request.Name, t.Name), fmt.Sprintf(
-			"Both sides have changed some of the same files or keys. So the source's commits become one, which %s.", counts))
+		decision.Rebase.ByRows = counts.String()
 	}
 	return err
 }

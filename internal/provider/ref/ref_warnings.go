@@ -39,6 +39,10 @@ func warnFastForward(table, branch types.String, target refs.Point, decision ref
 			target, refs.Count(dropped.Snapshots, "snapshot"), branch))
 	}
 	switch {
+	case decision.Rebase != nil && decision.Rebase.ByRows != "":
+		diags.AddWarning("Merge by rows into "+where, fmt.Sprintf("%s has changed some of the same files or keys as %s. "+
+			"So one commit takes the place of its %s, and %s.%s", target, branch, refs.Count(decision.Published.Snapshots, "snapshot"),
+			decision.Rebase.ByRows, describeEnd(decision.Rebase, unpinned)))
 	case decision.Rebase != nil:
 		diags.AddWarning("Rebase onto "+where, describeRebase(branch, target, decision, unpinned))
 	case unpinned && strings.HasSuffix(target.Attribute, "snapshot_id"):
@@ -70,10 +74,14 @@ func describeRebase(branch types.String, target refs.Point, decision refs.Decisi
 	if r.Merge == nil {
 		text += " No data file is rewritten."
 	}
+	return text + describeEnd(r, unpinned)
+}
+
+func describeEnd(r *refs.Rebase, unpinned bool) string {
 	if unpinned {
-		return text + " The source resolves at apply, so what is committed to it until then is published too. A snapshot id pins it."
+		return " The source resolves at apply, so what is committed to it until then is published too. A snapshot id pins it."
 	}
-	return text + fmt.Sprintf(" It stops at snapshot %d, whatever is committed after this plan.", r.Replayed[len(r.Replayed)-1].SnapshotID)
+	return fmt.Sprintf(" It stops at snapshot %d, whatever is committed after this plan.", r.Replayed[len(r.Replayed)-1].SnapshotID)
 }
 
 // warnRewound says what a move takes off a branch. Its readers lose that even if another ref keeps it.

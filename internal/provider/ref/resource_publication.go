@@ -32,6 +32,8 @@ var (
 
 const errPublication fault.Kind = "Invalid publication"
 
+const halfLoadAdvice = refs.ReloadAdvice + " To publish what is there instead, run `terraform state rm` on this resource, and apply."
+
 type publicationResource struct{ connection.Resource }
 
 func (*publicationResource) Metadata(_ context.Context, req resource.MetadataRequest, resp *resource.MetadataResponse) {
@@ -99,7 +101,7 @@ func (r *publicationResource) ModifyPlan(ctx context.Context, req resource.Modif
 			r.Plan.Table(tableName(e.table)).WillMove(e.branch())
 		}
 	}
-	if warning := refs.LoadWarning(sources); !tfkit.Failed(diags, plan.explain(refs.CheckLoad(sources))) && warning != "" {
+	if warning := refs.LoadWarning(sources); !tfkit.Failed(diags, plan.explain(refs.CheckLoad(sources, halfLoadAdvice))) && warning != "" {
 		diags.AddWarning("A branch was started again by itself", warning)
 	}
 	if r.refreshed(&state) {
@@ -149,7 +151,7 @@ func (r *publicationResource) planTable(
 				p.notes = request.Name == refs.Main && t.LacksNote(e.from.ValueString())
 				return r.Plan.NeedRefs(t.UUID(), t.Name, request, request.Name)
 			}
-			if err := cmp.Or(checkPin(t, request.Target, branch, forecast), checkPublish(ctx, t, request, decision, diags)); err != nil {
+			if err := cmp.Or(checkPin(t, request.Target, branch, forecast), checkPublish(ctx, t, request, decision)); err != nil {
 				return err
 			}
 		}
@@ -260,7 +262,7 @@ func (r *publicationResource) commit(ctx context.Context, plan *publicationModel
 		for i, tbl := range tables {
 			sources[i] = memory.source(refs.View(tbl), entries[i], jobs[i].Decision)
 		}
-		return refs.CheckLoad(sources)
+		return refs.CheckLoad(sources, halfLoadAdvice)
 	})
 	if err != nil {
 		return nil, err

@@ -124,7 +124,7 @@ func (r *refResource) checkCreate(ctx context.Context, t *refs.Table, plan *refM
 		return decision, err
 	}
 	existing, _ := t.Lookup(request.Name)
-	if err := cmp.Or(checkPin(t, request.Target, existing, forecast), checkPublish(ctx, t, request, decision, diags)); err != nil {
+	if err := cmp.Or(checkPin(t, request.Target, existing, forecast), checkPublish(ctx, t, request, decision)); err != nil {
 		return decision, err
 	}
 	if decision.Moves() || request.Target.Ref != nil {
@@ -263,7 +263,7 @@ func previewUpdate(
 	if decision.Moves() {
 		err = checkPin(t, request.Target, current, forecast)
 	}
-	return decision, cmp.Or(err, checkPublish(ctx, t, request, decision, diags))
+	return decision, cmp.Or(err, checkPublish(ctx, t, request, decision))
 }
 
 // claim takes the planned name in a table, given by its UUID or its name, and the state's name if that is another.

@@ -172,6 +172,9 @@ func (d *changelogDataSource) Read(ctx context.Context, req datasource.ReadReque
 	}
 	stats, err := model.read(ctx, tbl)
 	if tfkit.Failed(&resp.Diagnostics, err) {
+		if model.Unpublished.ValueBool() {
+			tfkit.HintDestroy(&resp.Diagnostics)
+		}
 		return
 	}
 	if warning := stats.DuplicateWarning(); warning != "" {

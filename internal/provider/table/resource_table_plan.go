@@ -92,6 +92,10 @@ func (r *tableResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanR
 		// Another name is another table. Terraform plans again, as for a new resource.
 		resp.RequiresReplace = path.Paths{path.Root("namespace"), path.Root("name")}
 		fieldsState.Clear(ctx, resp.Private, p.diags)
+		p.diags.AddWarning(tfkit.About("The table is only let go", p.state.ID.ValueString()), keptNote)
+		return
+	}
+	if !p.creating && p.plan.Columns.IsNull() && !p.state.Columns.IsNull() && !p.letGo() {
 		return
 	}
 	p.fillComputed()
@@ -106,6 +110,18 @@ func (r *tableResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanR
 		tfkit.HintDestroy(p.diags)
 	}
 	resp.Diagnostics.Append(resp.Plan.Set(ctx, &p.plan)...)
+}
+
+const keptNote = "With no columns, this resource manages only settings. The table keeps its name, its fields and its rows."
+
+// letGo plans the end of the management of a table's columns, as after an import. It reports false if that would rename the table.
+func (p *tablePlanner) letGo() bool {
+	if name := p.plan.name(); name != nil && !slices.Equal(name, p.state.name()) {
+		return !tfkit.Failed(p.diags, schema.ErrColumn.Errorf("The state has the table %s, and a resource with no columns renames none. "+
+			"Give it that name, or declare its columns to rename it to %s.", p.state.name(), name).At("name"))
+	}
+	p.diags.AddWarning(tfkit.About("The columns are only let go", p.state.ID.ValueString()), keptNote)
+	return true
 }
 
 // planDestroy refuses a destroy, or says what it costs.

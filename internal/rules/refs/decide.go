@@ -65,6 +65,8 @@ type Decision struct {
 	Revert *Revert
 	// Source is the published branch, if it moves to After's head too.
 	Source *Ref
+	// Discards is set if a Restart takes unpublished commits off the branch.
+	Discards bool
 	// toMain is what is published, if the branch is main.
 	toMain *Point
 	// anew is set if a branch that exists counts as made now.
@@ -107,6 +109,9 @@ func (t *Table) Restart(name, from string) (Decision, error) {
 	}
 	d, err := t.Create(Request{Kind: Branch, Name: name, IfExists: Replace, Start: Point{Ref: &from}})
 	d.anew = true
+	if err == nil && d.Before != nil {
+		d.Discards = !t.Holds(t.refs[from], d.Before.Head)
+	}
 	return d, err
 }
 

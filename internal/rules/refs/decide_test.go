@@ -70,7 +70,7 @@ func TestFastForward(t *testing.T) {
 		"to a tag behind it":          {branch: Main, target: named("v1"), head: 3},
 		"past expired common history": {expire: []int64{2}, branch: Main, target: named("audit"), head: 5},
 		"diverged": {branch: "stale", target: named("audit"), says: []string{
-			"diverged at snapshot 2", `"stale" has 1 snapshot, up to 6`, "the target has 3 snapshots, up to 5",
+			"diverged at snapshot 2", `"stale" has 1 snapshot, up to 6`, "the source has 3 snapshots, up to 5",
 			`discard the 1 snapshot of "stale"`, `snapshot_id = "5" on the iceberg_branch of "stale", with if_exists = "replace"`,
 		}},
 		"diverged at an expired snapshot": {expire: []int64{2}, branch: Main, target: named("stale"), says: []string{"diverged at snapshot 2"}},

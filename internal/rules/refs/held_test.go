@@ -24,7 +24,7 @@ func TestHeldNoteVersion1(t *testing.T) {
 func TestAFastForwardDoesNotUndoARollback(t *testing.T) {
 	f := forked(t).point(Branch, Main, 4).point(Branch, Main, 3)
 	_, err := f.view().Update(f.ref(Main), Request{Name: Main, Target: named("audit")})
-	wantFault(t, err, ErrFastForward, "would bring back 1 snapshot", "only the target's 1 newer snapshot", `snapshot_id = "5"`)
+	wantFault(t, err, ErrFastForward, "would bring back 1 snapshot", "only the source's 1 newer snapshot", `snapshot_id = "5"`)
 }
 
 func TestThePlanOfAnApplyTakesNoLaterPublishForARollback(t *testing.T) {

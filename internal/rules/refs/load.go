@@ -35,6 +35,14 @@ func (t *Table) Source(branch string, seen *int64, published Work) Source {
 	return s
 }
 
+// SourceWithNoState is Source for a caller that remembers nothing. It knows only of a Restart that discarded commits.
+func (t *Table) SourceWithNoState(branch string, published Work) Source {
+	s := t.Source(branch, nil, published)
+	record, _ := t.record(branch) // a newer one says nothing
+	s.Restarted = record.Discarded
+	return s
+}
+
 // predates reports whether s has unpublished commits from before the restart of another branch.
 func (s Source) predates(restarted Source) bool {
 	switch first := s.Published.FirstMs; {
@@ -49,14 +57,14 @@ func (s Source) predates(restarted Source) bool {
 
 // CheckLoad refuses to publish commits that are older than the restart of another table's
 // branch. What was written to that table with them went with its old branch.
-func CheckLoad(sources []Source) error {
+// wayOut says what to do then.
+func CheckLoad(sources []Source, wayOut string) error {
 	for _, lost := range sources {
 		for _, kept := range sources {
 			if lost.Restarted && kept.predates(lost) {
-				return ErrHalfLoad.Errorf("Branch %q of %s was dropped, or has expired, since the last publication. "+
-					"Branch %q of %s has commits that may belong with its lost ones, so this could publish half of a load.\n\n"+
-					ReloadAdvice+" To publish what is there instead, run `terraform state rm` on this resource, and apply.",
-					lost.Branch, lost.Table, kept.Branch, kept.Table)
+				return ErrHalfLoad.Errorf("Branch %q of %s was dropped, was started again or has expired since the last publication. "+
+					"Branch %q of %s has commits that may belong with its lost ones, so this could publish half of a load.\n\n%s",
+					lost.Branch, lost.Table, kept.Branch, kept.Table, wayOut)
 			}
 		}
 	}

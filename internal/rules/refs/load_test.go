@@ -27,8 +27,8 @@ func TestCheckLoad(t *testing.T) {
 			Source{Restarted: true, Published: writtenAt(60)}, Source{Restarted: true, Published: writtenAt(50)}, false,
 		},
 	} {
-		want(t, name, errors.Is(CheckLoad([]Source{c.a, c.b}), ErrHalfLoad), c.refused)
-		want(t, name+", in the other order", errors.Is(CheckLoad([]Source{c.b, c.a}), ErrHalfLoad), c.refused)
+		want(t, name, errors.Is(CheckLoad([]Source{c.a, c.b}, ""), ErrHalfLoad), c.refused)
+		want(t, name+", in the other order", errors.Is(CheckLoad([]Source{c.b, c.a}, ""), ErrHalfLoad), c.refused)
 	}
 }
 

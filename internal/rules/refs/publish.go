@@ -88,17 +88,17 @@ func (t *Table) diverged(branch Ref, target Point, to ID, rebase *Rebase, linked
 	switch {
 	case len(rebase.Dropped) > 0 && linked:
 		return ErrFastForward.Errorf("%s: that would bring back %s which a rollback or a replacement took off %q.\n\n"+
-			`To publish only the target's %s, set when_diverged = "rebase". To bring everything back instead, %s.`,
+			`To publish only the source's %s, set when_diverged = "rebase". To bring everything back instead, %s.`,
 			opening, dropped, branch.Name, fresh, move)
 	case branch.Head == None && len(rebase.Dropped) == 0:
-		return ErrFastForward.Errorf("%s: %q is empty, and the target's history does not start from an empty table. "+
+		return ErrFastForward.Errorf("%s: %q is empty, and the source's history does not start from an empty table. "+
 			"So it may hold rows that a replacement of the table has removed.\n\n%s\n\nTo publish all of its rows instead, %s.",
 			opening, branch.Name, restart, move)
 	case len(rebase.Dropped) > 0:
-		return ErrFastForward.Errorf("%s: the table was replaced, and the target has %s on top of the old rows.\n\n%s",
+		return ErrFastForward.Errorf("%s: the table was replaced, and the source has %s on top of the old rows.\n\n%s",
 			opening, fresh, restart)
 	case !linked:
-		return ErrFastForward.Errorf("%s: its head %s and the target %s have no common ancestor in the history that is left. "+
+		return ErrFastForward.Errorf("%s: its head %s and the source's %s have no common ancestor in the history that is left. "+
 			"Either the snapshots that link them have expired, or they are unrelated, "+
 			"as when a writer has made a dropped branch again from nothing.\n\n"+
 			"%s\n\nTo discard every row that only %q has instead, which may be all of its rows, %s.",
@@ -107,8 +107,8 @@ func (t *Table) diverged(branch Ref, target Point, to ID, rebase *Rebase, linked
 		return ErrFastForward.Errorf(`%s: each has commits that the other lacks. To keep both, set when_diverged = "merge". `+
 			"To discard what %q has, %s.", opening, branch.Name, move)
 	}
-	return ErrFastForward.Errorf("%s: they diverged at snapshot %s. Since then %q has %s, up to %s, and the target has %s, up to %s.\n\n"+
-		`To keep both, set when_diverged = "merge" or "rebase", which put the target's commits on top of %[3]q. `+
+	return ErrFastForward.Errorf("%s: they diverged at snapshot %s. Since then %q has %s, up to %s, and the source has %s, up to %s.\n\n"+
+		`To keep both, set when_diverged = "merge" or "rebase", which put the source's commits on top of %[3]q. `+
 		"To discard the %[4]s of %[3]q instead, %[8]s.",
 		opening, r.Base, branch.Name, Count(r.Ahead, "snapshot"), branch.Head, Count(r.Behind, "snapshot"), to, move)
 }

@@ -22,6 +22,8 @@ type Rebase struct {
 	Link ID
 	// Merge is nil unless the commits may go by rows.
 	Merge *Merge
+	// ByRows says what such a merge would do, once a plan has found that it is needed.
+	ByRows string
 	// overlap is a merge among Replayed, some of whose commits the branch has had.
 	overlap *table.Snapshot
 }
@@ -140,6 +142,6 @@ func (t *Table) CheckPin(p Point, branch Ref) error {
 	if err != nil || t.Holds(Ref{Head: source}, *p.Snapshot) || t.Holds(branch, *p.Snapshot) {
 		return err
 	}
-	return ErrNoSnapshot.Errorf("Snapshot %s is not in the history of %q in %s. "+
+	return ErrNoSnapshot.Errorf("Snapshot %s is not in the history of %q in %s. A restart or a rollback may have taken it off. "+
 		"Give one that the data source iceberg_snapshots lists for that ref.", *p.Snapshot, *p.Ref, t.Name).At(p.Attribute)
 }

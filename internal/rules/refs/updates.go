@@ -95,7 +95,7 @@ func (c *commit) noteDecision(d Decision, head ID, nowMs int64) {
 		return
 	}
 	if d.Before == nil || d.anew {
-		c.notes[RecordPrefix+name] = newRecord(nowMs)
+		c.notes[RecordPrefix+name] = newRecord(nowMs, d.Discards)
 	} else if record, ok := t.properties()[RecordPrefix+d.Before.Name]; ok && d.Before.Name != name {
 		c.notes[RecordPrefix+name] = record
 	}

@@ -131,6 +131,30 @@ func TestAnOrchestratorPublishesAndRevertsWithNoState(t *testing.T) {
 	wantSameRefValue(t, "audit", w.head("audit"), w.head("main"))
 }
 
+func TestHalfOfAnOverwriteIsRevertedOnlyWhenAskedFor(t *testing.T) {
+	t.Parallel()
+	w := newCollision(t, testbed.NewLocalLake(t), "s.t")
+	appended := w.head("main")
+	w.Worker("revert", "s.t", appended).Exits(1).Says("committed together", "--allow-partial")
+	w.Worker("revert", "s.t", appended, "--allow-partial").Exits(0)
+	w.onTable(`t.transaction().set_properties({"history.expire.max-snapshot-age-ms": "1"}).commit_transaction()`)
+	w.Worker("expire", "s.t", "--never-published", "audit").Exits(0)
+	w.Worker("revert", "s.t", appended).Exits(0).Says("undone already")
+	wantSameRefValue(t, "main", versions(w.Lake, "s.t"), "1:1 3:1")
+}
+
+func TestPublishRefusesALoadThatARestartHasHalved(t *testing.T) {
+	t.Parallel()
+	w := newCollision(t, testbed.NewLocalLake(t), "s.t", "s.u")
+	w.Worker("publish", "s.u", "--from", "audit").Exits(1).Says("--when-diverged merge")
+	w.Worker("restart", "s.t", "--branch", "audit").Exits(0)
+	w.Worker("publish", "s.t", "s.u", "--from", "audit", "--when-diverged", "merge").Exits(1).Says("half of a load")
+	w.Worker("restart", "s.t", "s.u", "--branch", "audit").Exits(0)
+	w.append("audit", 7)
+	w.Worker("publish", "s.t", "s.u", "--from", "audit").Exits(0)
+	wantSameRefValue(t, "rows", ids(w.Lake, "s.t")+ids(w.Lake, "s.u"), "[1, 2, 3, 7][1, 2, 3]")
+}
+
 func TestATableWithNoColumnsManagesOnlyItsSettings(t *testing.T) {
 	t.Parallel()
 	w := newRefLake(t, 1)
@@ -138,6 +162,8 @@ func TestATableWithNoColumnsManagesOnlyItsSettings(t *testing.T) {
 	config := func(name string, ms int) string {
 		return block("table", "t", fmt.Sprintf(`namespace = ["s"]; name = %q; user_properties = { %q = %d }`, name, age, ms))
 	}
+	w.Refuses(strings.Replace(config("t", 1000), "1000", `"7d"`, 1), "whole number")
+	w.Refuses("import {\nto = iceberg_table.t\nid = \"s.t\"\n}\n"+config("typo", 1000), "renames none")
 	w.Apply(config("t", 1000))
 	w.onTable(`t.update_schema().add_column("extra", t.schema().find_type("id")).commit()`)
 	w.Settled()

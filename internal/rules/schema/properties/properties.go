@@ -26,7 +26,7 @@ func CheckKey(key string) (string, error) {
 	return key, nil
 }
 
-// CheckValue refuses a value that would make every commit to the table, or every read of it, fail.
+// CheckValue refuses a value that would make every commit to the table, every read of it or its expiry fail.
 func CheckValue(key, value string) error {
 	var want string
 	switch key {
@@ -42,6 +42,10 @@ func CheckValue(key, value string) error {
 		"write.metadata.previous-versions-max":
 		if _, err := strconv.ParseUint(value, 10, 31); err != nil {
 			want = "a whole number from 0 to 2147483647"
+		}
+	case "history.expire.max-snapshot-age-ms", "history.expire.max-ref-age-ms", "history.expire.min-snapshots-to-keep":
+		if _, err := strconv.ParseUint(value, 10, 63); err != nil {
+			want = "a whole number with no unit, such as 604800000 for 7 days in milliseconds"
 		}
 	}
 	if want == "" || value == schema.UnknownText {

@@ -26,6 +26,8 @@ type Census struct {
 	Uncounted bool
 	// Unchecked means that a step inserted keys that the table may have had already.
 	Unchecked bool
+	// Changed means that a step updated or deleted a row.
+	Changed bool
 	// Searched counts the rows that were read to look for other rows of deleted keys.
 	Searched int64
 }
@@ -40,6 +42,7 @@ func (c *Census) count(chunk *Chunk, steps []Step) {
 		counts.Count(event.Op)
 	}
 	c.Growth += counts.Inserted - counts.Deleted
+	c.Changed = c.Changed || counts.Updated+counts.Deleted > 0
 	c.Unchecked = c.Unchecked || counts.Inserted > 0 && steps[chunk.Ordinal].From != refs.None
 }
 

@@ -43,7 +43,7 @@ func (b *Budget) Shared() *Budget {
 	small, large := b.reading/4, b.reading/4*3
 	return &Budget{
 		Caches: b.Caches, reading: b.reading,
-		small: &lane{free: small, parts: 4, least: min(2<<20, small/4), most: small / 4},
+		small: &lane{free: small, parts: 4, least: min(2<<20, small/4), most: small / 4, kept: small / 8},
 		large: &lane{free: large, parts: 2, least: min(48<<20, large/3)},
 	}
 }
@@ -117,6 +117,8 @@ func (s *Share) Watch(encode changelog.Encoder) changelog.Encoder {
 type lane struct {
 	// A read gets one of so many parts of what is free, and no less than least. most is the largest need that it takes.
 	parts, least, most int64
+	// kept is only for reads that need no more than least, so that a few larger ones can't block them all.
+	kept int64
 
 	mu      sync.Mutex
 	free    int64
@@ -151,7 +153,8 @@ func (l *lane) shrink(s *Share) {
 	l.admit()
 }
 
-// admit serves the queue in order. Others pass an export that waits only while another export is under way.
+// admit serves the queue in order. Others pass an export that waits only while another export is under way,
+// and the smallest reads pass those that wait for more than is kept for them.
 func (l *lane) admit() {
 	var exportWaits bool
 	for i := 0; i < len(l.queue); {
@@ -160,6 +163,9 @@ func (l *lane) admit() {
 		switch {
 		case s.export && l.exports > 0 && (exportWaits || l.free-bytes < l.least):
 			exportWaits = true
+			i++
+			continue
+		case s.need > l.least && l.free-bytes < l.kept:
 			i++
 			continue
 		case bytes > l.free:

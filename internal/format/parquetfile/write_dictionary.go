@@ -126,7 +126,7 @@ func appendIndexes(dst []byte, indexes []uint16, entries int) []byte {
 				dst, word, filled = le.AppendUint32(dst, uint32(word)), word>>32, filled-32
 			}
 		}
-		dst = le.AppendUint64(le.AppendUint64(dst, word), 0)[:end]
+		dst = append(le.AppendUint64(dst, word), make([]byte, 2*wordBytes)...)[:end]
 	}
 	return dst
 }

@@ -40,8 +40,18 @@ func (r *Run) corrections(a *audit, version int64, midway record.Progress) *corr
 
 // write leaves the last receipts for the caller to commit. visit is given each difference.
 func (c *corrections) write(ctx context.Context, visit func(sink.Held)) error {
-	defer func() { c.before.Close() }()
-	err := c.sort(ctx, visit)
+	// One share serves all of it, since a sink's open transaction could not wait for another.
+	memory, release, err := c.budget().Take(ctx)
+	if err != nil {
+		return err
+	}
+	defer release()
+	c.held = memory
+	defer func() {
+		c.held = 0
+		c.before.Close()
+	}()
+	err = c.sort(ctx, memory, visit)
 	if err == nil && c.earlier != nil {
 		err = c.send(ctx, *c.earlier, c.earlierRows, changelog.Delete)
 	}
@@ -52,12 +62,7 @@ func (c *corrections) write(ctx context.Context, visit func(sink.Held)) error {
 }
 
 // sort retracts the rows that only the sink has, and marks those that must be read from the table.
-func (c *corrections) sort(ctx context.Context, visit func(sink.Held)) error {
-	memory, release, err := c.budget().Take(ctx)
-	if err != nil {
-		return err
-	}
-	defer release()
+func (c *corrections) sort(ctx context.Context, memory int64, visit func(sink.Held)) (err error) {
 	if c.target.Debezium() && !c.replaces {
 		c.before, err = oldrows.New(c.Rows, memory/8, "")
 		if err != nil {

@@ -3,6 +3,7 @@ package execute
 import (
 	"context"
 	"math/bits"
+	"time"
 
 	"github.com/lakeform/terraform-provider-iceberg/internal/changelog"
 	"github.com/lakeform/terraform-provider-iceberg/internal/pipeline/record"
@@ -11,7 +12,8 @@ import (
 )
 
 // ledger carries the knowledge that keys are distinct from one snapshot to a later one. They still are if no step
-// inserted a row, or if the sink has gained as many keys as the table has rows. Only batches that one pass reads
+// inserted a row, or if all only inserted and the sink has gained as many keys. Beside updates or deletes that count proves
+// nothing, since one that meets a row which an application deleted makes up for a repeated key. Only batches that one pass reads
 // from start to end are entered, so a crash, a shard or a repair just loses the knowledge. A nil ledger knows nothing.
 type ledger struct {
 	// at is the snapshot that the entries lead to.
@@ -19,7 +21,8 @@ type ledger struct {
 	// rows and keys are the growth of the table and of the sink. counted means that the sink has reported its own.
 	rows, keys int64
 	counted    bool
-	// unchecked and uncounted are as in a changelog.Census, and doubtful means that keys repeat or the sink lacks one.
+	// unchecked is as in a changelog.Census.
+	// uncounted means that the counts prove nothing, and doubtful means that keys repeat or the sink lacks one.
 	unchecked, uncounted, doubtful bool
 	// writer has flushed the last entry's events, or is about to.
 	writer sink.Writer
@@ -48,7 +51,7 @@ func (p *batchPass) readCounting(ctx context.Context, request changelog.Request,
 	p.searched += census.Searched
 	if err == nil && l != nil && l.at == from {
 		l.at, l.rows, l.writer = request.Steps[len(request.Steps)-1].To, l.rows+census.Growth, p.out
-		l.unchecked, l.uncounted = l.unchecked || census.Unchecked, l.uncounted || census.Uncounted
+		l.unchecked, l.uncounted = l.unchecked || census.Unchecked, l.uncounted || census.Uncounted || census.Changed
 		l.doubtful = l.doubtful || stats.DuplicateKeys > 0
 		p.ledger = l
 	}
@@ -92,11 +95,20 @@ func (r *Run) checkKeys(ctx context.Context) {
 		2*searched < refs.Figure(r.Table.Iceberg.SnapshotByID(int64(p.Checkpoint)), "total-records") {
 		return
 	}
-	p.Searches++
-	if bits.OnesCount64(uint64(p.Searches)) > 1 {
+	if bits.OnesCount64(uint64(p.Searches+1)) > 1 {
+		p.Searches++
 		return
 	}
-	distinct, err := r.holdsDistinctKeys(ctx, counter)
+	// The check can wait for another run, and this sync's next commit can't wait for others' exports.
+	brief, cancel := context.WithTimeout(ctx, 50*time.Millisecond)
+	defer cancel()
+	memory, release, err := r.budget().Take(brief)
+	if err != nil {
+		return
+	}
+	defer release()
+	p.Searches++
+	distinct, err := r.holdsDistinctKeys(ctx, counter, memory)
 	if distinct {
 		p.DistinctAt = new(p.Checkpoint)
 	} else if err != nil && ctx.Err() == nil {
@@ -104,20 +116,14 @@ func (r *Run) checkKeys(ctx context.Context) {
 	}
 }
 
-func (r *Run) holdsDistinctKeys(ctx context.Context, counter sink.KeyCounter) (bool, error) {
+func (r *Run) holdsDistinctKeys(ctx context.Context, counter sink.KeyCounter, memory int64) (bool, error) {
 	p := r.progress()
 	layout, err := r.Layout(r.Table, p.Built)
 	if err != nil {
 		return false, err
 	}
-	request := changelog.Request{Steps: []changelog.Step{{From: refs.None, To: p.Checkpoint}}, Shape: layout.Shape}
-	memory, release, err := r.budget().Take(ctx)
-	if err != nil {
-		return false, err
-	}
-	request.Memory = memory
+	request := changelog.Request{Steps: []changelog.Step{{From: refs.None, To: p.Checkpoint}}, Shape: layout.Shape, Memory: memory}
 	rows, distinct, err := changelog.DistinctRows(ctx, r.Table.Iceberg, request)
-	release()
 	if !distinct {
 		return false, err
 	}

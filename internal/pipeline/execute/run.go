@@ -68,6 +68,8 @@ type Run struct {
 	ledger   *ledger
 	searched int64
 	tags     tags
+	// held is the memory of a share that the run has already, for its reads to use. It is 0 if there is none.
+	held int64
 }
 
 func (r *Run) sink() sink.Sink { return r.Pipeline.Sink }

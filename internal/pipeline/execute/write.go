@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/lakeform/terraform-provider-iceberg/internal/changelog"
+	"github.com/lakeform/terraform-provider-iceberg/internal/pipeline"
 	"github.com/lakeform/terraform-provider-iceberg/internal/pipeline/record"
 	"github.com/lakeform/terraform-provider-iceberg/internal/sink"
 )
@@ -48,11 +49,14 @@ func (r *Run) write(ctx context.Context, target sink.Target, batch record.Batch,
 }
 
 // read runs the reader on a share of the memory budget.
-func (r *Run) read(ctx context.Context, request changelog.Request, encode changelog.Encoder) (changelog.Stats, error) {
+func (r *Run) read(ctx context.Context, request changelog.Request, encode changelog.Encoder) (_ changelog.Stats, err error) {
 	if len(request.Steps) == 1 && request.Steps[0].From == request.Steps[0].To {
 		return changelog.Stats{}, nil
 	}
-	share, err := r.budget().Admit(ctx, r.Table.Weigh(request.Steps))
+	share := &pipeline.Share{Bytes: r.held}
+	if r.held == 0 {
+		share, err = r.budget().Admit(ctx, r.Table.Weigh(request.Steps))
+	}
 	if err != nil {
 		return changelog.Stats{}, err
 	}

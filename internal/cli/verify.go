@@ -102,6 +102,10 @@ func runVerify(command *cobra.Command, flags *workFlags, id string, repair, allF
 		}
 		return errDiffers.Errorf("Rows missing: %d; different: %d; extra: %d. %s", d.Inserted, d.Updated, d.Deleted, advice)
 	}
-	s.Log.Info("the sink equals the table", "snapshot_id", snapshotText(report.Snapshot), "rows", report.Rows)
+	outcome := "the sink equals the table"
+	if report.Tail && !allFiles {
+		outcome = "the events that remain agree with the table"
+	}
+	s.Log.Info(outcome, "snapshot_id", snapshotText(report.Snapshot), "rows", report.Rows)
 	return nil
 }

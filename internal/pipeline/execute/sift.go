@@ -17,12 +17,16 @@ func (r *Run) audit(ctx context.Context, target sink.Target, shard scan.Shard, a
 	if r.sink().Traits().Log { // it has the very bytes that were written, unless the columns have changed since
 		rules.Hashes = verify.OfBytes
 	}
+	var repeats bool
 	for {
 		a, report, err := r.gather(ctx, rules, target, allFiles)
+		report.Repeats = repeats
 		if err != nil || rules.Hashes == verify.NoHashes {
 			return a, report, err
 		}
 		rules.Among, err = r.sift(ctx, a)
+		repeats = repeats || a.Repeats
+		report.Repeats = repeats
 		if err == nil && rules.Among.Count == 0 {
 			return a, report, nil
 		}

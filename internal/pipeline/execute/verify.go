@@ -24,6 +24,8 @@ type Report struct {
 	// an update for each that differs, and a delete for each that should not be there.
 	Differences changelog.Stats
 	Warnings    []string
+	// Repeats means that rows of the table share a key. Tail means that only the end of a log was there to compare.
+	Repeats, Tail bool
 }
 
 // Verification says how to verify a sink.
@@ -63,8 +65,10 @@ func (r *Run) Verify(ctx context.Context, v Verification) (report Report, err er
 	if shards := r.Table.Shards(r.progress().Checkpoint); v.Spread != nil && shards > 1 && !v.AllFiles {
 		const mostShards = 16 // each reads both sides whole
 		report, err = v.Spread(ctx, min(shards, mostShards))
-		if err != nil || report.Differences.Events() == 0 {
+		if err != nil {
 			return report, err
+		} else if report.Differences.Events() == 0 {
+			return report, r.noteRepeats(report)
 		}
 	}
 	a, report, err := r.audit(ctx, target, scan.Shard{}, v.AllFiles)
@@ -72,6 +76,9 @@ func (r *Run) Verify(ctx context.Context, v Verification) (report Report, err er
 		return report, err
 	}
 	defer a.Close()
+	if err := r.noteRepeats(report); err != nil {
+		return report, err
+	}
 	if _, retracts := r.sink().(sink.Retractor); v.Repair && retracts {
 		report.Differences, err = r.repair(ctx, a, v.Visit)
 		return report, err
@@ -91,6 +98,17 @@ func (r *Run) Verify(ctx context.Context, v Verification) (report Report, err er
 	}
 	return report, sink.ErrRejected.Advise(r.CatchUp(ctx), " The repair stays staged, and the sync and its group wait for it. "+
 		"If the rows in its way are in another synced table, repair that table too, and then run the sync.")
+}
+
+// noteRepeats corrects a record that takes the keys to be distinct.
+// A sink's count misses the repeat of a key that an application had deleted.
+func (r *Run) noteRepeats(report Report) error {
+	next := *r.progress()
+	if !report.Repeats || next.DistinctAt == nil {
+		return nil
+	}
+	next.DistinctAt, r.ledger = nil, nil
+	return r.store(next)
 }
 
 // VerifyShard compares a share of the keys. Another process holds the lease meanwhile.
@@ -141,7 +159,7 @@ func (r *Run) gather(ctx context.Context, rules verify.Rules, target sink.Target
 		a.Close()
 		return nil, report, err
 	}
-	report = Report{Snapshot: a.at, Rows: a.Rows}
+	report = Report{Snapshot: a.at, Rows: a.Rows, Tail: !a.whole}
 	if p.Origin != refs.None {
 		report.Warnings = append(report.Warnings, fmt.Sprintf("The sync began after snapshot %s, "+
 			"so a row counts as missing only if it is known to have changed since.", p.Origin))

@@ -79,6 +79,7 @@ func runVerify(ctx workflow.Context, j job) (total execute.Report, err error) {
 			return total, err
 		}
 		total.Snapshot, total.Warnings, total.Rows = report.Snapshot, report.Warnings, total.Rows+report.Rows
+		total.Repeats, total.Tail = total.Repeats || report.Repeats, report.Tail
 		total.Differences.Add(report.Differences)
 	}
 	return total, nil

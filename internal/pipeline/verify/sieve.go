@@ -151,6 +151,7 @@ func (c *Comparison) Sift(ctx context.Context, memory int64) (*Suspects, error) 
 				return nil, err
 			}
 			for i := range balances {
+				c.Repeats = c.Repeats || balances[i].wanted > 1 && (mark{key: balances[i].key}).keyed()
 				if !balances[i].agrees(c.Partial) {
 					suspects.add(balances[i].key)
 				}

@@ -56,6 +56,8 @@ type Comparison struct {
 	tail bool
 	// Highest is the highest version in the sink, and Rows counts the table's rows.
 	Highest, Rows int64
+	// Repeats means that Sift has met a key that several of the table's rows have.
+	Repeats bool
 }
 
 // New returns an empty comparison. Close it.

@@ -84,7 +84,10 @@ func (d *database) explain(ctx context.Context, doing string, err error) error {
 	case hasCode(err, noPrivilege, noSchema):
 		return sink.ErrConfig.Errorf("PostgreSQL refused %s: %s. The role needs USAGE and CREATE on the schema, which must exist, "+
 			"and the right to read and change every row of the table.", doing, cause)
-	case hasCode(err, hasDependents, notSupported, noColumn):
+	case hasCode(err, noColumn):
+		return sink.ErrInvalid.Errorf("PostgreSQL refused %s: %s. The checkpoint has not moved. If a synced column was dropped or renamed "+
+			"in the database, give the table that column again with ALTER TABLE, and then run verify --repair.", doing, cause).At("postgresql")
+	case hasCode(err, hasDependents, notSupported):
 		return sink.ErrInvalid.Errorf("PostgreSQL refused %s: %s. The checkpoint has not moved.", doing, cause).At("postgresql")
 	case hasCode(err, badValue, brokenConstraint, changedByTrigger, overLimit, wrongState, raised):
 		return rejected(doing, cause, "The sync goes on when the database or a later commit allows the change. "+

@@ -14,7 +14,7 @@ var Kind = sink.Kind{
 	Traits: sink.Traits{
 		Stages: true, Reorder: sink.AnyOrder,
 		Rebuild: "copies all rows into a staging table, and then changes the rows that differ in one transaction. " +
-			"Indexes, grants and views stay",
+			"A table that exists keeps its indexes, grants and views",
 	},
 	Address: sink.Attribute{
 		Name:        "table",

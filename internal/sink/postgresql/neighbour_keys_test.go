@@ -2,6 +2,8 @@ package postgresql_test
 
 import (
 	"context"
+	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -32,6 +34,40 @@ func TestARowThatTheApplicationDeletedDoesNotCostAnother(t *testing.T) {
 	w.Commit("main", historytest.Commit{Operation: table.OpDelete, Removed: twin})
 	b.Sync(sinktest.Stage{Table: w.Table()})
 	sinktest.Same(t, "keys", lines(db, "SELECT id FROM app.orders ORDER BY 1"), "1; 2")
+}
+
+func TestVerifyNoticesARepeatOfAKeyThatTheApplicationDeleted(t *testing.T) {
+	t.Parallel()
+	b, db := newBed(t)
+	w := historytest.NewWriter(t, historytest.NewMemory(t, 2, nil), "s", "t")
+	w.Append("main", historytest.Row{ID: 1, Serial: 1}, historytest.Row{ID: 2, Serial: 2})
+	b.Apply(sinktest.Stage{Table: w.Table()})
+	db.Query("DELETE FROM app.orders WHERE id = 2")
+
+	twin := w.Append("main", historytest.Row{ID: 2, Serial: 3})
+	b.Sync(sinktest.Stage{Table: w.Table()})
+	sinktest.Same(t, "differences", b.Verify(sinktest.Stage{Table: w.Table()}, false).Events(), 0)
+	w.Commit("main", historytest.Commit{Operation: table.OpDelete, Removed: twin})
+	b.Sync(sinktest.Stage{Table: w.Table()})
+	sinktest.Same(t, "keys", lines(db, "SELECT id FROM app.orders ORDER BY 1"), "1; 2")
+}
+
+func TestAColumnThatTheApplicationDroppedHasAWayOut(t *testing.T) {
+	t.Parallel()
+	b, db := newBed(t)
+	w := historytest.NewWriter(t, historytest.NewMemory(t, 2, nil), "s", "t")
+	w.Append("main", historytest.Row{ID: 1, Serial: 1})
+	b.Apply(sinktest.Stage{Table: w.Table()})
+	db.Query("ALTER TABLE app.orders DROP COLUMN serial")
+
+	w.Append("main", historytest.Row{ID: 2, Serial: 2})
+	stage := sinktest.Stage{Table: w.Table()}
+	_, err := b.At(stage).Sync(t.Context(), lease.Call{})
+	sinktest.Same(t, "advice in "+fmt.Sprint(err), strings.Contains(fmt.Sprint(err), "give the table that column again"), true)
+	db.Query("ALTER TABLE app.orders ADD COLUMN serial bigint")
+	b.Verify(stage, true)
+	b.Sync(stage)
+	sinktest.Same(t, "values", lines(db, "SELECT serial FROM app.orders ORDER BY 1"), "1; 2")
 }
 
 func TestASmallDeleteDoesNotWaitForLargeBatches(t *testing.T) {

@@ -81,7 +81,7 @@ func TestADeleteAmongDistinctKeysReadsNoOtherFile(t *testing.T) {
 	request.Census = &changelog.Census{Distinct: true}
 	events, _ := w.read(request)
 	same(t, "events", story(events), []string{"1 insert 5 a", "2 delete 2 a", "3 delete 3 a"})
-	same(t, "census", *request.Census, changelog.Census{Distinct: true, Growth: -1, Unchecked: true})
+	same(t, "census", *request.Census, changelog.Census{Distinct: true, Growth: -1, Unchecked: true, Changed: true})
 }
 
 func TestEachStepFindsItsTwinAmongManyFiles(t *testing.T) {

@@ -33,7 +33,7 @@ It holds the lease meanwhile, and first finishes a batch that has begun.`,
 	}
 	flags := addWorkFlags(command, catalog, false)
 	repair := command.Flags().Bool("repair", false, "write the events that mend the differences, then compare again")
-	allFiles := command.Flags().Bool("all-files", false, "count the rows of removed event files as missing")
+	allFiles := command.Flags().Bool("all-files", false, "count the rows of removed event files or messages as missing")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		err := runVerify(command, flags, args[0], *repair, *allFiles)
 		if _, hasCode := errors.AsType[exitError](err); err != nil && !hasCode && !errors.Is(err, errDiffers) {

@@ -7,6 +7,6 @@ resource "iceberg_changelog_sync" "cdc" {
     partitions = 12
   }
 
-  # Some writers update a row in two snapshots: a delete, and then an insert.
+  # PyIceberg updates a row in two snapshots, a delete and an insert. This makes them one update.
   net_changes = true
 }

@@ -170,7 +170,7 @@ func (r *Run) gather(ctx context.Context, rules verify.Rules, target sink.Target
 		report.Warnings = append(report.Warnings, "Some "+r.parts()+" have been removed, so the rows that they held count as missing.")
 	default:
 		report.Warnings = append(report.Warnings, "Some "+r.parts()+" have been removed, so only the events after them were compared. "+
-			"If no reader removed them, run verify --all-files.")
+			"To count the rows that they held as missing, run verify --all-files.")
 	}
 	return a, report, nil
 }

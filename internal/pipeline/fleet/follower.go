@@ -61,7 +61,9 @@ func (f *Fleet) follow(ctx context.Context, tables *watchers, id string, named b
 			_ = pause.For(ctx, min(f.Pace.Quiet, time.Second))
 			continue
 		case gone:
-			if named || s.proven {
+			if errors.Is(err, sink.ErrNoSync) && s.proven {
+				driver.Log.Warn("stopping", "reason", "the sync's record is gone: force_destroy or something else has deleted it")
+			} else if named || s.proven {
 				driver.Log.Info("stopping", "reason", "the sync was destroyed")
 			}
 			return nil

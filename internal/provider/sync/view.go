@@ -60,8 +60,8 @@ func needsCheckpoint(m *syncModel, run *syncRun) bool {
 func lostCheckpoint(id string) error {
 	return decide.ErrExpired.Errorf("%s has lost its checkpoint: the state has the sync, but the sink has no record of it. "+
 		"Starting again would hide changes from those who have read it. "+
-		`Restore the sink, or keep it where it outlives this machine. To start again with every row, set on_expired_checkpoint = "resync".`,
-		id).At("on_expired_checkpoint")
+		`Restore the record, and keep a folder where it outlives this machine. `+
+		`To start again with every row, set on_expired_checkpoint = "resync".`, id).At("on_expired_checkpoint")
 }
 
 // view looks at a sync. What is wrong with it is left for the plan to say, which knows the new configuration.

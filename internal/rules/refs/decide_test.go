@@ -75,7 +75,7 @@ func TestFastForward(t *testing.T) {
 		}},
 		"diverged at an expired snapshot": {expire: []int64{2}, branch: Main, target: named("stale"), says: []string{"diverged at snapshot 2"}},
 		"hidden by expiry": {
-			expire: []int64{4}, branch: Main, target: named("audit"), says: []string{"head 3", "target 5", "expired"},
+			expire: []int64{4}, branch: Main, target: named("audit"), says: []string{"head 3", "source's 5", "expired"},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -64,6 +64,12 @@ func (s *Sink) claimed(ctx context.Context) (*topic, *claim, error) {
 	if err == nil && !h.claim.covers(t) {
 		err = s.gone()
 	}
+	if err == nil {
+		// To stop would be no help: each commit puts the loss of the record off.
+		if risk := checkKept(ctx, h.log.topic); errors.Is(risk, sink.ErrInvalid) {
+			s.warn("%v", risk)
+		}
+	}
 	return t, h.claim, err
 }
 
@@ -72,6 +78,9 @@ func (s *Sink) Inspect(ctx context.Context, target sink.Target) error {
 	h, t, err := s.look(ctx)
 	if err == nil && h.record == nil {
 		err = s.checkCluster(ctx, h.log.topic, t, target.Options)
+	}
+	if err == nil {
+		err = checkKept(ctx, h.log.topic)
 	}
 	if err == nil && !h.claim.covers(t) {
 		_, err = s.checkEmpty(ctx, t)
@@ -85,7 +94,7 @@ func (s *Sink) Inspect(ctx context.Context, target sink.Target) error {
 // checkEmpty returns the offset at which each partition of a topic ends.
 func (s *Sink) checkEmpty(ctx context.Context, t *topic) (ends []int64, err error) {
 	foreign := sink.ErrForeign.Errorf("The topic %s holds messages of which %s has no record, so replaying it would not give the table. "+
-		"Choose another topic, or delete this one.", s.topic, recordPrefix+s.topic).At("kafka")
+		"Choose another topic, or empty this one with kafka-delete-records.sh once its consumers have read it.", s.topic, recordPrefix+s.topic).At("kafka")
 	for number := range t.leaders {
 		p := partition{t, int32(number)}
 		start, err := p.offset(ctx, oldest)

@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -150,8 +151,8 @@ func (b blueprint) refusal(reply kadm.CreateTopicResponse) error {
 	case isDenial(reply.Err) || isPassing(reply.Err):
 		return fmt.Errorf("creating the topic %s: %w", b.name, reply.Err)
 	default:
-		return sink.ErrInvalid.Errorf("Kafka won't make the topic %s: %s. Make it yourself with cleanup.policy=%s, and apply again.",
-			b.name, cmp.Or(reply.ErrMessage, reply.Err.Error()), *b.configs[cleanupPolicy]).At("kafka")
+		return sink.ErrInvalid.Errorf("Kafka won't make the topic %s: %s. Choose another name, or make it yourself with cleanup.policy=%s.",
+			b.name, strings.TrimRight(cmp.Or(reply.ErrMessage, reply.Err.Error()), "."), *b.configs[cleanupPolicy]).At("kafka")
 	}
 }
 

@@ -56,8 +56,8 @@ func (c *cluster) explain(ctx context.Context, err error, topic string) error {
 	_, hungUp := errors.AsType[*kgo.ErrFirstReadEOF](err)
 	switch {
 	case isAny(err, kerr.SaslAuthenticationFailed, kerr.UnsupportedSaslMechanism, kerr.IllegalSaslState):
-		return sink.ErrConfig.Errorf("Kafka at %s refused the login: %s. Check kafka.sasl_mechanism, kafka.username and kafka.password.",
-			brokers, cause)
+		return sink.ErrConfig.Errorf("Kafka at %s refused the login: %s. Check kafka.sasl_mechanism, kafka.username and kafka.password, "+
+			"and that this listener uses SASL.", brokers, cause)
 	case isDenial(err):
 		return denied(topic, cause)
 	case untrusted:
@@ -81,5 +81,5 @@ func denied(topic, cause string) error {
 
 // describeCause is an error's text for the inside of a sentence, with no secret.
 func (c *cluster) describeCause(err error) string {
-	return strings.TrimRight(secret.Set{c.config.get("password")}.Hide(err.Error()), ".")
+	return strings.TrimRight(secret.Set{c.config.get("password")}.Hide(err.Error()), ".?")
 }

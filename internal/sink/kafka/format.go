@@ -30,7 +30,8 @@ func checkFormat(options sink.Options) error {
 func (s *Sink) Check(next sink.Layout, built sink.Options) error {
 	if was := (sink.Layout{Options: built}); built != nil && (was.Debezium() != next.Debezium() || was.Schemas() != next.Schemas()) {
 		return sink.ErrInvalid.Errorf("The topic %s has messages with format = %q and schemas = %t, and its consumers could not read others. "+
-			"Keep both, or choose another topic.", s.topic, cmp.Or(built[sink.FormatOption], eventsFormat), was.Schemas()).At("kafka")
+			"Keep both, choose another topic, or first destroy the sync with force_destroy.",
+			s.topic, cmp.Or(built[sink.FormatOption], eventsFormat), was.Schemas()).At("kafka")
 	}
 	return checkFormat(next.Options)
 }

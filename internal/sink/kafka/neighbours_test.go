@@ -132,6 +132,45 @@ func TestARecordsTopicMustBeCompacted(t *testing.T) {
 	b.refusesDefinition(s, sink.ErrInvalid, "Set it to compact")
 }
 
+func TestRetentionOnTheRecordsTopicIsNoticedLater(t *testing.T) {
+	t.Parallel()
+	stages := sinktest.Play(t, changing[:2]...)
+	b := newBed(t, testbed.StartKafka(t), events)
+	b.Apply(stages[0])
+	_, err := b.Admin().AlterTopicConfigs(t.Context(), []kadm.AlterConfig{{Name: "cleanup.policy", Value: new("delete")}},
+		"_iceberg-sync."+b.Address)
+	testbed.Must(t, err)
+	b.Await("the setting", func() bool { return b.Sink.Inspect(t.Context(), sink.Target{Phase: sink.Live}) != nil })
+	b.refusesDefinition(stages[1], sink.ErrInvalid, "Set it to compact")
+	sinktest.Says(t, b.Sync(stages[1]).Warnings, "Set it to compact")
+	b.Equals(stages[1])
+}
+
+func TestAnotherProducersTombstoneIsReported(t *testing.T) {
+	t.Parallel()
+	stages := sinktest.Play(t, changing[:2]...)
+	b := newBed(t, testbed.StartKafka(t), debezium)
+	b.Apply(stages[0])
+	b.Sync(stages[1])
+	sinktest.Same(t, "warnings of the sync's own tombstones", len(b.warnings(stages[1])), 0)
+	testbed.Must(t, b.Client().ProduceSync(t.Context(), &kgo.Record{Topic: b.Address, Key: []byte(`{"id":19}`)}).FirstErr())
+	sinktest.Says(t, b.warnings(stages[1]), "messages that the sync did not write")
+}
+
+func TestATopicThatWasEmptiedIsTakenAfterTheLossOfItsRecord(t *testing.T) {
+	t.Parallel()
+	stages := sinktest.Play(t, changing[:2]...)
+	b := newBed(t, testbed.StartKafka(t), debezium)
+	b.Apply(stages[0])
+	b.Delete("_iceberg-sync." + b.Address)
+	b.refusesDefinition(stages[1], sink.ErrForeign, "kafka-delete-records.sh")
+	rows := b.Rows
+	b.expire()
+	b.Rows = rows
+	b.Apply(stages[1])
+	b.Equals(stages[1])
+}
+
 func TestTheRecordOutlivesCompaction(t *testing.T) {
 	t.Parallel()
 	b := newBed(t, testbed.StartKafka(t), nil)

@@ -20,17 +20,20 @@ func (s *Sink) checkCluster(ctx context.Context, records, events *topic, options
 	if err := s.checkRights(ctx, records, s.recordBlueprint()); err != nil {
 		return err
 	}
-	if records.exists() {
-		settings, err := records.settings(ctx)
-		if err != nil {
-			return err
-		}
-		if settings[cleanupPolicy] != "compact" {
-			return sink.ErrInvalid.Errorf("The topic %s has cleanup.policy=%s, so retention would delete the sync's checkpoint. "+
-				"Set it to compact.", records.name, settings[cleanupPolicy]).At("kafka")
-		}
-	}
 	return s.checkTransactions(ctx)
+}
+
+// checkKept refuses a topic of records that retention applies to.
+func checkKept(ctx context.Context, records *topic) error {
+	if !records.exists() {
+		return nil
+	}
+	settings, err := records.settings(ctx)
+	if err == nil && settings[cleanupPolicy] != "compact" {
+		err = sink.ErrInvalid.Errorf("The topic %s has cleanup.policy=%s, so retention would delete the sync's checkpoint. "+
+			"Set it to compact.", records.name, settings[cleanupPolicy]).At("kafka")
+	}
+	return err
 }
 
 func (s *Sink) checkRights(ctx context.Context, t *topic, b blueprint) error {

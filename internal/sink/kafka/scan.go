@@ -4,11 +4,13 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/zeebo/xxh3"
 
+	"github.com/lakeform/terraform-provider-iceberg/internal/changelog"
 	"github.com/lakeform/terraform-provider-iceberg/internal/changelog/debezium"
 	"github.com/lakeform/terraform-provider-iceberg/internal/changelog/eventjson"
 	"github.com/lakeform/terraform-provider-iceberg/internal/sink"
@@ -52,13 +54,20 @@ func (s *Sink) scan(ctx context.Context, target sink.Target, gap func(), visit f
 		}
 		starts[number] = max(starts[number], first)
 	}
-	place := placer{s.topic, claimed.partitions()}.place()
+	settings, err := t.settings(ctx)
+	if err != nil {
+		return err
+	}
+	place, compacted := placer{s.topic, claimed.partitions()}.place(), strings.Contains(settings[cleanupPolicy], "compact")
 	for number, from := range starts {
+		tombstoneDue := from > claimed.Starts[number] // retention may have parted it from its delete
 		err := s.scanPartition(ctx, partition{t, int32(number)}, from, gap, func(message *kgo.Record) error {
-			if message.Value == nil && target.Debezium() {
+			if message.Value == nil && target.Debezium() && (tombstoneDue || compacted) {
+				tombstoneDue = false
 				return nil // its delete came before it, unless compaction has removed the whole key
 			}
 			held, ours := s.parse(target.Layout, message)
+			tombstoneDue = ours && held.Op == changelog.Delete
 			if !ours || message.Key != nil && place(message.Key) != message.Partition {
 				s.warn("The topic %s has messages that the sync did not write. They were passed over, but its consumers get them.", s.topic)
 				return nil

@@ -189,6 +189,7 @@ func TestKafkasGuideLeadsToAnUpdate(t *testing.T) {
 	}
 	w, kafka := testbed.NewLocalLake(t).Workspace(), testbed.StartKafka(t)
 	w.Env = slices.DeleteFunc(w.Env, func(variable string) bool { return strings.HasPrefix(variable, "ICEBERG_") })
+	w.Write("versions.tf", "") // the guide has its own
 	hcl := strings.Replace(quoted("terraform"), "localhost:9092", kafka.Brokers, 1)
 	w.Apply(hcl)
 	hcl += read("examples/sinks/kafka/main.tf")

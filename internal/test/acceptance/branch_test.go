@@ -256,7 +256,7 @@ func TestBranchBadInput(t *testing.T) {
 	// Terraform reports every resource's fault, so one plan holds all the cases of a phase.
 	for _, phase := range []map[string][]string{{
 		branchBlock("a", `snapshot_id = "1"; from_ref = "main"`):         {"cannot be configured together: [snapshot_id,from_ref,as_of]"},
-		branchBlock("b", `when_diverged = "merge"`):                      {"when_diverged value must be one of"},
+		branchBlock("b", `when_diverged = "squash"`):                     {"when_diverged value must be one of"},
 		branchBlock("c", `max_ref_age = "0s"; max_snapshot_age = "-1h"`): {`"0s" is not more than zero`, `"-1h" is not more than zero`},
 		branchBlock("d", `min_snapshots_to_keep = 0`):                    {"min_snapshots_to_keep value must be between 1 and"},
 		branchBlock("e", `snapshot_id = "1e3"; if_exists = "keep"`):      {"Invalid snapshot id", "if_exists value must be one of"},

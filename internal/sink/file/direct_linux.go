@@ -17,6 +17,11 @@ func bypassCache(file *os.File, on bool) {
 	_, _ = unix.FcntlInt(file.Fd(), unix.F_SETFL, flags) // a file system that refuses just goes on as before
 }
 
+// evict takes the start of a file out of the page cache.
+func evict(file *os.File, size int64) {
+	_ = unix.Fadvise(int(file.Fd()), 0, size, unix.FADV_DONTNEED) // it is only advice
+}
+
 // newBlock asks for one huge page, so that the kernel pins one page for a direct write, not 512.
 func newBlock() (*block, error) {
 	page, err := unix.Mmap(-1, 0, blockSize, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON)

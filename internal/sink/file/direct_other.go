@@ -4,7 +4,9 @@ package file
 
 import "os"
 
-// bypassCache does something only on Linux.
+// bypassCache and evict do something only on Linux.
 func bypassCache(*os.File, bool) {}
+
+func evict(*os.File, int64) {}
 
 func newBlock() (*block, error) { return &block{make([]byte, 0, blockSize)}, nil }

@@ -49,7 +49,28 @@ func (l local) read(_ context.Context, name string) ([]byte, error) {
 	return os.ReadFile(l.location(name))
 }
 
-func (l local) open(_ context.Context, name string) (source, error) { return os.Open(l.location(name)) }
+func (l local) open(_ context.Context, name string) (source, error) {
+	file, err := os.Open(l.location(name))
+	if err != nil {
+		return nil, err
+	}
+	return &localSource{File: file}, nil
+}
+
+// localSource is read once. A large one gives its pages back on the way, so a scan reuses a few, and pushes out no other file's.
+type localSource struct {
+	*os.File
+	done int64
+}
+
+func (s *localSource) Read(data []byte) (int, error) {
+	n, err := s.File.Read(data)
+	s.done += int64(n)
+	if s.done > blockSize {
+		evict(s.File, s.done)
+	}
+	return n, err
+}
 
 // writeNew links a finished file to the name, since a link fails if the name is taken.
 func (l local) writeNew(_ context.Context, name string, data []byte) error {

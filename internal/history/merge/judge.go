@@ -89,6 +89,24 @@ func (e *evidence) add(step int, s side, spans []scan.Span) {
 	}
 }
 
+// among keeps the rows that are in evidence already, which spares the reading of a compaction's other inputs.
+// If one of those has a key of the source, the target seems to have added it, and the key is judged by its values.
+func (e *evidence) among(spans []scan.Span) (kept []scan.Span) {
+	for _, span := range spans {
+		number, known := e.numbers[span.File.ID()]
+		if !known {
+			continue
+		}
+		if rows := e.spans[number].Rows; span.Rows == nil {
+			span.Rows = rows
+		} else if rows != nil {
+			span.Rows = roaring.And(span.Rows, rows)
+		}
+		kept = append(kept, span)
+	}
+	return kept
+}
+
 // judge works out the edit for a head of the target.
 func (p *pass) judge(ctx context.Context, target *table.Snapshot) error {
 	if err := changelog.CheckRowIDs(p.refs.Iceberg.Metadata(), target, p.keyed); err != nil {
@@ -166,7 +184,9 @@ func (p *pass) gather(ctx context.Context, target *table.Snapshot, byKeys bool) 
 		if step.From == nil {
 			theirs.Old = slices.DeleteFunc(theirs.Old, func(s scan.Span) bool { return step.Paths[s.File.Path] })
 		}
-		if err == nil && !byKeys {
+		if byKeys {
+			theirs.Old = found.among(theirs.Old)
+		} else if err == nil {
 			theirs.Old, err = p.narrow(ctx, theirs.Old, keys)
 		}
 		if err == nil && !byKeys {

@@ -56,7 +56,8 @@ func (p *pass) collect(ctx context.Context, spans []scan.Span) (*keySet, error) 
 		return nil, nil
 	}
 	values, indexes := p.bounded()
-	set := &keySet{rowhash.NewTable(count), values}
+	const sparse = 1 << 16 // most lookups miss, which is quickest among empty slots
+	set := &keySet{rowhash.NewTable(max(count, min(4*count, sparse))), values}
 	var mu sync.Mutex
 	err := p.each(ctx, spans, p.key, func(_ int, batch datafile.Batch) error {
 		hashes := p.key.Hash(batch)

@@ -3,6 +3,7 @@
 import contextlib
 import io
 import json
+import os
 import sys
 import textwrap
 import traceback
@@ -11,6 +12,10 @@ import pyarrow as pa
 from pyarrow.fs import AzureFileSystem
 from pyiceberg.catalog import load_catalog
 from pyiceberg.io.pyarrow import PyArrowFileIO
+
+# DuckDB draws its progress on standard output, so the results take a copy of it.
+results = os.fdopen(os.dup(1), "w")
+os.dup2(2, 1)
 
 ORDERS = pa.schema(
     [
@@ -66,4 +71,4 @@ def run(job):
 
 
 for line in sys.stdin:
-    print(json.dumps(run(json.loads(line))), flush=True)
+    print(json.dumps(run(json.loads(line))), file=results, flush=True)

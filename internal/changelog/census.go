@@ -19,31 +19,26 @@ type Census struct {
 	// but a delete then looks for another row of its key only if an earlier step may have written one.
 	Distinct bool
 
-	// Growth is at least the number of rows that the steps add, less those that they remove. It includes superseded
-	// events. It is void if Uncounted is set, or if the read reports duplicate keys.
+	// Growth is the inserts, superseded or not, less the deletes that were delivered. So it is at least the rows
+	// that the table gains. It is void if Uncounted is set, or if the read reports duplicate keys.
 	Growth int64
 	// Uncounted means that deletes were passed on by key, without finding their rows.
 	Uncounted bool
-	// Unchecked means that a step inserted keys that the table may have had already.
-	Unchecked bool
-	// Changed means that a step updated or deleted a row.
-	Changed bool
+	// Unchecked counts the inserts of keys that the table may have had already.
+	Unchecked int64
 	// Searched counts the rows that were read to look for other rows of deleted keys.
 	Searched int64
 }
 
-// count takes a chunk before any of its events is dropped. A nil Census counts nothing.
-func (c *Census) count(chunk *Chunk, steps []Step) {
+// count takes a step's events, and those of them that are delivered. A nil Census counts nothing.
+func (c *Census) count(step Step, all, delivered Stats) {
 	if c == nil {
 		return
 	}
-	var counts Stats
-	for _, event := range chunk.Events {
-		counts.Count(event.Op)
+	c.Growth += all.Inserted - delivered.Deleted
+	if step.From != refs.None {
+		c.Unchecked += all.Inserted
 	}
-	c.Growth += counts.Inserted - counts.Deleted
-	c.Changed = c.Changed || counts.Updated+counts.Deleted > 0
-	c.Unchecked = c.Unchecked || counts.Inserted > 0 && steps[chunk.Ordinal].From != refs.None
 }
 
 // begin readies a planned batch.

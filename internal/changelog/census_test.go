@@ -57,7 +57,7 @@ func (w *writer) judgeCensus(v view, steps []changelog.Step) {
 		request.Census = census
 		got, stats := w.read(request)
 		same(w.t, "events", got, want)
-		if stats.DuplicateKeys == 0 && (!census.Unchecked && rows > keys || !census.Uncounted && census.Growth < rows-before) {
+		if stats.DuplicateKeys == 0 && (census.Unchecked == 0 && rows > keys || !census.Uncounted && census.Growth < rows-before) {
 			w.t.Fatalf("got %+v, and %d rows became %d with %d keys", census, before, rows, keys)
 		}
 	}
@@ -81,7 +81,7 @@ func TestADeleteAmongDistinctKeysReadsNoOtherFile(t *testing.T) {
 	request.Census = &changelog.Census{Distinct: true}
 	events, _ := w.read(request)
 	same(t, "events", story(events), []string{"1 insert 5 a", "2 delete 2 a", "3 delete 3 a"})
-	same(t, "census", *request.Census, changelog.Census{Distinct: true, Growth: -1, Unchecked: true, Changed: true})
+	same(t, "census", *request.Census, changelog.Census{Distinct: true, Growth: -1, Unchecked: 1})
 }
 
 func TestEachStepFindsItsTwinAmongManyFiles(t *testing.T) {

@@ -85,6 +85,9 @@ func (b *Batch) Read(ctx context.Context, encode Encoder) (Stats, error) {
 	r.stats.DuplicateKeys, r.stats.RepeatedKeys = r.duplicates.Load(), r.repeats.Load()
 	if r.seen != nil {
 		r.stats.DuplicateKeys += r.seen.duplicates
+		if census := r.request.Census; census != nil {
+			census.Unchecked -= r.seen.returns
+		}
 	}
 	return r.stats, interrupted(ctx, err)
 }
@@ -281,7 +284,10 @@ func after(verdicts []diff.Verdict, row int64) (rest []diff.Verdict, offsets []i
 
 // admit drops a chunk's superseded events, numbers and counts the rest, and reports whether there are any.
 func (r *reader) admit(next found) bool {
-	r.request.Census.count(next.Chunk, r.request.Steps)
+	var all Stats
+	for _, e := range next.Events {
+		all.Count(e.Op)
+	}
 	if r.seen != nil {
 		kept, last := next.Events[:0], next.Next.Step == len(r.order)-1
 		for i, e := range next.Events {
@@ -295,6 +301,7 @@ func (r *reader) admit(next found) bool {
 	for _, e := range next.Events {
 		next.Counts.Count(e.Op)
 	}
+	r.request.Census.count(r.request.Steps[next.Ordinal], all, next.Counts)
 	r.stats.Add(next.Counts)
 	return len(next.Events) > 0
 }

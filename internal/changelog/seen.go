@@ -11,6 +11,8 @@ type seenKeys struct {
 	newestFirst bool
 	// duplicates counts inserts of a key that an earlier step left alive.
 	duplicates int64
+	// returns counts inserts of a key that an earlier step deleted.
+	returns int64
 }
 
 func newSeenKeys(memory, rows int64, newestFirst bool) *seenKeys {
@@ -42,7 +44,9 @@ func (s *seenKeys) note(key rowhash.Hash, op Op, last bool) (superseded bool) {
 	if s.newestFirst {
 		earlier, later = later, earlier
 	}
-	if later == Insert && earlier != Delete {
+	if later == Insert && earlier == Delete {
+		s.returns++
+	} else if later == Insert {
 		s.duplicates++
 	}
 	return s.newestFirst

@@ -18,7 +18,8 @@ type Tallier interface {
 
 // Tally is what some events did to a sink.
 type Tally struct {
-	// Grew is at most the number of keys that they added, less those that they removed.
+	// Grew is the keys that inserts added, less one for each delete. An update or delete may meet no row, if an
+	// application has removed it. That must add nothing, or it would make up for an insert of a repeated key.
 	Grew int64
 	// SetAside means that the sink went on without a row.
 	SetAside bool

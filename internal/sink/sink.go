@@ -171,7 +171,7 @@ type Commit struct {
 	// Discard makes a sink that Stages forget the receipts of earlier commits.
 	Discard bool
 	// Grew, if set, is for a sink that Stages and can count. After a Complete commit to a Live
-	// generation, it is given the number of keys that the commit added, less those that it removed.
+	// generation, it is given the commit's Tally.Grew.
 	Grew func(keys int64)
 	// At is the revision to replace.
 	At Revision

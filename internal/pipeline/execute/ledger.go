@@ -12,8 +12,7 @@ import (
 )
 
 // ledger carries the knowledge that keys are distinct from one snapshot to a later one. They still are if no step
-// inserted a row, or if all only inserted and the sink has gained as many keys. Beside updates or deletes that count proves
-// nothing, since one that meets a row which an application deleted makes up for a repeated key. Only batches that one pass reads
+// inserted a new key, or if the sink has gained as many keys as the table has rows. Only batches that one pass reads
 // from start to end are entered, so a crash, a shard or a repair just loses the knowledge. A nil ledger knows nothing.
 type ledger struct {
 	// at is the snapshot that the entries lead to.
@@ -51,7 +50,7 @@ func (p *batchPass) readCounting(ctx context.Context, request changelog.Request,
 	p.searched += census.Searched
 	if err == nil && l != nil && l.at == from {
 		l.at, l.rows, l.writer = request.Steps[len(request.Steps)-1].To, l.rows+census.Growth, p.out
-		l.unchecked, l.uncounted = l.unchecked || census.Unchecked, l.uncounted || census.Uncounted || census.Changed
+		l.unchecked, l.uncounted = l.unchecked || census.Unchecked > 0, l.uncounted || census.Uncounted
 		l.doubtful = l.doubtful || stats.DuplicateKeys > 0
 		p.ledger = l
 	}

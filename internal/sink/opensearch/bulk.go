@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/lakeform/terraform-provider-iceberg/internal/changelog"
 	"github.com/lakeform/terraform-provider-iceberg/internal/sink"
 )
 
@@ -26,20 +27,21 @@ type bulk struct {
 type item struct {
 	idStart, idEnd, rowStart, rowEnd int
 	version                          int64
+	op                               changelog.Op
 }
 
 func (b *bulk) id(it item) []byte  { return b.body[it.idStart:it.idEnd] }
 func (b *bulk) row(it item) []byte { return b.body[it.rowStart:it.rowEnd] }
 
-// add appends an action, which is a delete if row is empty.
-func (b *bulk) add(id []byte, version int64, row []byte) {
+// add appends an action. A delete's row is empty.
+func (b *bulk) add(op changelog.Op, id []byte, version int64, row []byte) {
 	action := `{"index":{"version_type":"external","_id":`
-	if len(row) == 0 { // a repeated delete succeeds, and so is remembered afresh
+	if op == changelog.Delete { // a repeated delete succeeds, and so is remembered afresh
 		action = `{"delete":{"version_type":"external_gte","_id":`
 	}
 	body := b.body
 	body = append(body, action...)
-	it := item{idStart: len(body), idEnd: len(body) + len(id), version: version}
+	it := item{idStart: len(body), idEnd: len(body) + len(id), version: version, op: op}
 	body = append(append(body, id...), `,"version":`...)
 	body = append(strconv.AppendInt(body, version, 10), "}}\n"...)
 	if len(row) > 0 {
@@ -52,9 +54,20 @@ func (b *bulk) add(id []byte, version int64, row []byte) {
 func (b *bulk) of(items []item) *bulk {
 	part := &bulk{}
 	for _, it := range items {
-		part.add(b.id(it), it.version, b.row(it))
+		part.add(it.op, b.id(it), it.version, b.row(it))
 	}
 	return part
+}
+
+// created counts the inserts that made a document, by a reply that has only statuses.
+func (b *bulk) created(reply []byte) (count int64) {
+	for _, it := range b.items {
+		_, reply, _ = bytes.Cut(reply, []byte(`"status":`))
+		if it.op == changelog.Insert && bytes.HasPrefix(reply, []byte("201")) {
+			count++
+		}
+	}
+	return count
 }
 
 // outcome is the answer to one action.
@@ -107,7 +120,7 @@ func (w *writer) post(pace *pacing, b *bulk) ([]outcome, error) {
 	case err != nil:
 		return nil, err
 	case r.ok() && bytes.HasPrefix(r.body, []byte(`{"errors":false`)):
-		w.tally.created.Add(int64(bytes.Count(r.body, []byte(`"status":201`))))
+		w.tally.created.Add(b.created(r.body))
 		return nil, nil
 	case r.status == http.StatusRequestEntityTooLarge && len(b.items) > 1:
 		return nil, errTooLarge
@@ -138,13 +151,13 @@ func (w *writer) settle(b *bulk, outcomes []outcome) (next *bulk, busy *problem,
 	var refused []deadLetter
 	for i, o := range outcomes {
 		switch it := b.items[i]; {
-		case o.Status == http.StatusCreated:
+		case o.Status == http.StatusCreated && it.op == changelog.Insert:
 			w.tally.created.Add(1)
 		case o.Error == nil:
 		case o.Status == http.StatusConflict:
 			s.conflicts.Add(1)
 		case transient(o.Status):
-			next.add(b.id(it), it.version, b.row(it))
+			next.add(it.op, b.id(it), it.version, b.row(it))
 			busy = o.Error
 		case o.Error.Type == noIndex:
 			return nil, nil, s.gone()
@@ -156,7 +169,7 @@ func (w *writer) settle(b *bulk, outcomes []outcome) (next *bulk, busy *problem,
 				"or set opensearch.dead_letter_file (the worker's --dead-letter-file) to go on without it.", b.id(it), s.alias, o.Error)
 		default:
 			refused = append(refused, deadLetter{s.ID(), b.id(it), it.version, o.Error.String(), b.row(it)})
-			next.add(b.id(it), it.version, nil) // delete the document, so that its old contents are not taken for current
+			next.add(changelog.Delete, b.id(it), it.version, nil) // so that its old contents are not taken for current
 		}
 	}
 	if len(refused) > 0 {

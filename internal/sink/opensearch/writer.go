@@ -34,7 +34,7 @@ func (s *Sink) Retract(
 	defer w.Close()
 	err := each(func(held sink.Held) error {
 		id, _ := json.Marshal(held.Ref) // any string can be
-		return w.add(id, stamp.Version, nil)
+		return w.add(changelog.Delete, id, stamp.Version, nil)
 	})
 	if err != nil {
 		return nil, err
@@ -69,8 +69,9 @@ type writer struct {
 func (w *writer) Encode(chunk *changelog.Chunk) func() error {
 	rows, buffer := w.json.Bind(chunk.Columns), chunk.Buffer()
 	defer rows.Ahead(len(chunk.Events))()
-	text, ends := buffer.Data, make([]int, 0, 2*len(chunk.Events))
+	text, ends, ops := buffer.Data, make([]int, 0, 2*len(chunk.Events)), make([]changelog.Op, len(chunk.Events))
 	for i, event := range chunk.Events {
+		ops[i] = event.Op
 		switch {
 		case w.target.Keyed():
 			text = rows.AppendID(text, int(event.Row))
@@ -93,7 +94,7 @@ func (w *writer) Encode(chunk *changelog.Chunk) func() error {
 	return func() error {
 		defer buffer.Free()
 		for start, i := 0, 0; i < len(ends); start, i = ends[i+1], i+2 {
-			if err := w.add(text[start:ends[i]], chunk.Version, text[ends[i]:ends[i+1]]); err != nil {
+			if err := w.add(ops[i/2], text[start:ends[i]], chunk.Version, text[ends[i]:ends[i+1]]); err != nil {
 				return err
 			}
 		}
@@ -101,15 +102,15 @@ func (w *writer) Encode(chunk *changelog.Chunk) func() error {
 	}
 }
 
-// add takes one action, which is a delete if row is empty. Its id is a JSON string.
-func (w *writer) add(id []byte, version int64, row []byte) error {
+// add takes one action. Its id is a JSON string, and a delete's row is empty.
+func (w *writer) add(op changelog.Op, id []byte, version int64, row []byte) error {
 	if len(w.bulk.items) > 0 && len(w.bulk.body)+len(row) > bulkBytes {
 		if err := w.dispatch(); err != nil {
 			return err
 		}
 	}
-	w.bulk.add(id, version, row)
-	if len(row) == 0 {
+	w.bulk.add(op, id, version, row)
+	if op == changelog.Delete {
 		w.tally.deletes++
 	}
 	return nil

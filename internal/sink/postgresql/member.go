@@ -38,7 +38,7 @@ type member struct {
 	ordered []update
 	// newKey means that the commit has built the index of a new primary key.
 	newKey bool
-	// grew is the number of rows that the merge added, less those that it removed.
+	// grew is the merge's sink.Tally.Grew.
 	grew int64
 	// failed means that the commit's error is this member's.
 	failed bool

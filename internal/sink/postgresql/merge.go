@@ -155,6 +155,9 @@ func (all members) attempt(ctx context.Context, tx pgx.Tx) error {
 		change(m, "inserted", m.insertion(), tally{lost: -1})
 	}
 	for _, m := range all {
+		m.countGrowth(st)
+	}
+	for _, m := range all {
 		m.guardStrings(st)
 		st.count(m.changesName()+m.effective(), func(count int64) error {
 			m.failed = count != done[m]
@@ -180,10 +183,24 @@ func (all members) attempt(ctx context.Context, tx pgx.Tx) error {
 	for i := 0; err == nil && i < len(watches); i++ {
 		err = watches[i].check(ctx, tx, own[watches[i].member])
 	}
-	for _, m := range all {
-		m.grew = -own[m].lost
-	}
 	return err
+}
+
+// countGrowth has a merge set grew.
+func (m *member) countGrowth(st *statement) {
+	m.grew = -m.flushes.deletes
+	if m.flushes.inserts == 0 || m.replaces {
+		return
+	}
+	added := m.changesName() + " p WHERE p.place IS NULL"
+	if m.flushes.inserts+m.flushes.deletes < m.flushes.events {
+		added = fmt.Sprintf("%s p JOIN %s s ON s.ctid = p.source WHERE p.place IS NULL AND s.%s & %d = 0",
+			m.changesName(), m.stage.table(), flushColumn, updateBit)
+	}
+	st.count(added, func(count int64) error {
+		m.grew += count
+		return nil
+	})
 }
 
 func (m *member) changesName() string { return fmt.Sprint("changes", m.number) }

@@ -36,6 +36,28 @@ func TestARowThatTheApplicationDeletedDoesNotCostAnother(t *testing.T) {
 	sinktest.Same(t, "keys", lines(db, "SELECT id FROM app.orders ORDER BY 1"), "1; 2")
 }
 
+func TestADeleteOfARowThatTheApplicationDeletedDoesNotCostAnother(t *testing.T) {
+	t.Parallel()
+	for _, returns := range []bool{false, true} {
+		b, db := newBed(t)
+		w := historytest.NewWriter(t, historytest.NewMemory(t, 2, nil), "s", "t")
+		w.Append("main", historytest.Row{ID: 1, Serial: 1})
+		old := w.Append("main", historytest.Row{ID: 2, Serial: 2})
+		b.Apply(sinktest.Stage{Table: w.Table()})
+		db.Query("DELETE FROM app.orders WHERE id = 2")
+
+		w.Commit("main", historytest.Commit{Operation: table.OpDelete, Removed: old})
+		if returns {
+			w.Append("main", historytest.Row{ID: 2, Serial: 3})
+		}
+		twin := w.Append("main", historytest.Row{ID: 1, Serial: 4})
+		b.Sync(sinktest.Stage{Table: w.Table()})
+		w.Commit("main", historytest.Commit{Operation: table.OpDelete, Removed: twin})
+		b.Sync(sinktest.Stage{Table: w.Table()})
+		sinktest.Same(t, "the first row", lines(db, "SELECT serial FROM app.orders WHERE id = 1"), "1")
+	}
+}
+
 func TestVerifyNoticesARepeatOfAKeyThatTheApplicationDeleted(t *testing.T) {
 	t.Parallel()
 	b, db := newBed(t)

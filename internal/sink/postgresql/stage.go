@@ -144,6 +144,9 @@ func (s *Sink) dropOtherStages(ctx context.Context, tx pgx.Tx, keep stage) error
 	return err
 }
 
+// updateBit is set in the flush's number of a staged update, and clear in that of any other event.
+const updateBit = 1
+
 // receiptForm is a receipt: the number of its flush, and its counts of events, inserts and deletes.
 const receiptForm = "%d:%d:%d:%d"
 
@@ -161,7 +164,8 @@ func flushesOf(receipts []sink.Receipt) (f flushes, err error) {
 		if _, err := fmt.Sscanf(string(receipt), receiptForm, &number, &events, &inserts, &deletes); err != nil {
 			return f, fmt.Errorf("the receipt %q is damaged: %w", receipt, err)
 		}
-		numbers[i], f.events, f.inserts, f.deletes = fmt.Sprint(number), f.events+events, f.inserts+inserts, f.deletes+deletes
+		numbers[i] = fmt.Sprint(number, ",", number|updateBit)
+		f.events, f.inserts, f.deletes = f.events+events, f.inserts+inserts, f.deletes+deletes
 	}
 	f.condition = flushColumn + " = ANY ('{" + strings.Join(numbers, ",") + "}'::bigint[])"
 	return f, nil

@@ -106,7 +106,11 @@ func (w *writer) Encode(chunk *changelog.Chunk) func() error {
 		}
 		data = be.AppendUint32(data, 8)
 		numberAt = append(numberAt, len(data))
-		data = be.AppendUint64(be.AppendUint32(be.AppendUint64(data, 0), 8), uint64(chunk.Version))
+		var flush uint64
+		if event.Op == changelog.Update {
+			flush = updateBit
+		}
+		data = be.AppendUint64(be.AppendUint32(be.AppendUint64(data, flush), 8), uint64(chunk.Version))
 		buffer.Data = append(be.AppendUint32(data, 1), 0)
 		if event.Op == changelog.Delete {
 			buffer.Data[len(buffer.Data)-1] = 1
@@ -119,7 +123,7 @@ func (w *writer) Encode(chunk *changelog.Chunk) func() error {
 			w.begin()
 		}
 		for _, at := range numberAt {
-			be.PutUint64(buffer.Data[at:], uint64(w.copy.number))
+			be.PutUint64(buffer.Data[at:], be.Uint64(buffer.Data[at:])|uint64(w.copy.number))
 		}
 		w.copy.staged.Add(staged)
 		_, err := w.copy.out.Write(buffer.Data)
@@ -158,7 +162,7 @@ func (w *writer) refuse(rows *render.Rows, event changelog.Event, part string, w
 
 func (w *writer) begin() {
 	in, out := io.Pipe()
-	c := &copying{out: out, done: make(chan error, 1), number: rand.Int64()} //nolint:gosec // it need only differ from others
+	c := &copying{out: out, done: make(chan error, 1), number: rand.Int64() &^ updateBit} //nolint:gosec // it need only differ from others
 	w.copy = c
 	go func() {
 		err := w.explain(w.run(in))

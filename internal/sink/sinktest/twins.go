@@ -95,7 +95,11 @@ func (s *twins) later() {
 	Same(s.T, "known after the export", s.settle(), true)
 	s.remove(first)
 	Same(s.T, "known after a delete", s.settle(), true)
-	s.add(4)
+	fourth := s.add(4)
+	s.knows()
+	s.remove(fourth, 4, 6) // an update and an insert
+	s.knows()
+	s.remove(s.serial, 7) // a delete and an insert
 	s.knows()
 	twin := s.add(9)
 	s.settle()

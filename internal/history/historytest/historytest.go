@@ -249,19 +249,26 @@ func (w *Writer) entries(store icebergio.IO, m iceberg.ManifestFile) []iceberg.M
 	return w.read[key]
 }
 
-// Live lists a ref's files.
-func (w *Writer) Live(ref string) (files []*File) {
+// Listed returns the entries of a ref's live files, and opens none of those.
+func (w *Writer) Listed(ref string) (entries []iceberg.ManifestEntry) {
 	tbl := w.Table()
 	store := must(tbl.FS(w.ctx))
 	for _, m := range must(tbl.SnapshotByName(ref).Manifests(store)) {
-		for _, entry := range w.entries(store, m) {
-			f, known := w.written[entry.DataFile().FilePath()]
-			f.DataFile, f.Sequence = entry.DataFile(), entry.SequenceNum()
-			if !known {
-				w.readForeign(store, &f)
-			}
-			files = append(files, &f)
+		entries = append(entries, w.entries(store, m)...)
+	}
+	return entries
+}
+
+// Live lists a ref's files.
+func (w *Writer) Live(ref string) (files []*File) {
+	store := must(w.Table().FS(w.ctx))
+	for _, entry := range w.Listed(ref) {
+		f, known := w.written[entry.DataFile().FilePath()]
+		f.DataFile, f.Sequence = entry.DataFile(), entry.SequenceNum()
+		if !known {
+			w.readForeign(store, &f)
 		}
+		files = append(files, &f)
 	}
 	return files
 }

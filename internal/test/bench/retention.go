@@ -61,7 +61,7 @@ func growthOfRebase(b *bench) report.Result {
 			start, startCPU := time.Now(), cpuSeconds()
 			testbed.Must(b, w.Publish("audit", "target", refs.None))
 			sample := report.Sample{Wall: time.Since(start).Seconds(), CPU: cpuSeconds() - startCPU}
-			if got, want := len(w.Live("target")), files+2*commits-1; got != want {
+			if got, want := len(w.Listed("target")), files+2*commits-1; got != want {
 				b.Fatalf("the rebased table has %d files, want %d", got, want)
 			}
 			return sample

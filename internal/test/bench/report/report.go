@@ -109,6 +109,9 @@ func (r Result) Verdict() (ratio, target string) {
 	}
 	ratio = fmt.Sprintf(longer, ours/other)
 	if r.Goal.TimesAsLong == 0 {
+		if ours < other {
+			ratio = fmt.Sprintf(faster, other/ours)
+		}
 		return ratio, "none"
 	}
 	return ratio, marked(fmt.Sprintf("≤ %g", r.Goal.TimesAsLong), ours/other <= r.Goal.TimesAsLong)

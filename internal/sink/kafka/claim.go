@@ -94,7 +94,8 @@ func (s *Sink) Inspect(ctx context.Context, target sink.Target) error {
 // checkEmpty returns the offset at which each partition of a topic ends.
 func (s *Sink) checkEmpty(ctx context.Context, t *topic) (ends []int64, err error) {
 	foreign := sink.ErrForeign.Errorf("The topic %s holds messages of which %s has no record, so replaying it would not give the table. "+
-		"Choose another topic, or empty this one with kafka-delete-records.sh once its consumers have read it.", s.topic, recordPrefix+s.topic).At("kafka")
+		"Choose another topic, or empty this one with kafka-delete-records.sh once its consumers have read it.",
+		s.topic, recordPrefix+s.topic).At("kafka")
 	for number := range t.leaders {
 		p := partition{t, int32(number)}
 		start, err := p.offset(ctx, oldest)

@@ -21,7 +21,7 @@ func TestVerdictComparesMedians(t *testing.T) {
 		{TimesFaster: 5}:   "4.00× as fast | ≥ 5, **missed**",
 		{TimesAsLong: 2}:   "0.25× as long | ≤ 2",
 		{TimesAsLong: 0.2}: "0.25× as long | ≤ 0.2, **missed**",
-		{}:                 "0.25× as long | none",
+		{}:                 "4.00× as fast | none",
 	} {
 		ratio, target := Result{Ours: ours, Other: other, Goal: goal}.Verdict()
 		if got := ratio + " | " + target; got != want {

@@ -30,14 +30,15 @@ type Census struct {
 	Searched int64
 }
 
-// count takes a step's events, and those of them that are delivered. A nil Census counts nothing.
-func (c *Census) count(step Step, all, delivered Stats) {
+// count takes some of a step's events. A nil Census counts nothing.
+func (c *Census) count(step Step, delivered, superseded Stats) {
 	if c == nil {
 		return
 	}
-	c.Growth += all.Inserted - delivered.Deleted
+	inserted := delivered.Inserted + superseded.Inserted
+	c.Growth += inserted - delivered.Deleted
 	if step.From != refs.None {
-		c.Unchecked += all.Inserted
+		c.Unchecked += inserted
 	}
 }
 

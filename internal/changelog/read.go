@@ -284,15 +284,14 @@ func after(verdicts []diff.Verdict, row int64) (rest []diff.Verdict, offsets []i
 
 // admit drops a chunk's superseded events, numbers and counts the rest, and reports whether there are any.
 func (r *reader) admit(next found) bool {
-	var all Stats
-	for _, e := range next.Events {
-		all.Count(e.Op)
-	}
+	var superseded Stats
 	if r.seen != nil {
 		kept, last := next.Events[:0], next.Next.Step == len(r.order)-1
 		for i, e := range next.Events {
 			if !r.seen.note(next.keys[i], e.Op, last) {
 				kept = append(kept, e)
+			} else {
+				superseded.Count(e.Op)
 			}
 		}
 		next.Events = kept
@@ -301,7 +300,7 @@ func (r *reader) admit(next found) bool {
 	for _, e := range next.Events {
 		next.Counts.Count(e.Op)
 	}
-	r.request.Census.count(r.request.Steps[next.Ordinal], all, next.Counts)
+	r.request.Census.count(r.request.Steps[next.Ordinal], next.Counts, superseded)
 	r.stats.Add(next.Counts)
 	return len(next.Events) > 0
 }

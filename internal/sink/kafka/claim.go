@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
-	"strings"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -162,7 +161,7 @@ func (s *Sink) Assess(ctx context.Context, target sink.Target) (a sink.Assessmen
 			"and would lose their order if they moved. Set partitions = %[2]d, or choose another topic.", s.topic, partitions, wanted).At("kafka")
 	}
 	settings, err := t.settings(ctx)
-	if err == nil && !target.Keyed() && strings.Contains(settings[cleanupPolicy], "compact") {
+	if err == nil && !target.Keyed() && isCompacted(settings) {
 		err = keylessInCompacted(s.topic)
 	}
 	return a, s.explain(ctx, err, s.topic)

@@ -192,6 +192,10 @@ const (
 	messageLimit  = "max.message.bytes"
 )
 
+func isCompacted(settings map[string]string) bool {
+	return strings.Contains(settings[cleanupPolicy], "compact")
+}
+
 func (t *topic) settings(ctx context.Context) (settings map[string]string, err error) {
 	settings = map[string]string{}
 	return settings, retry(ctx, patience, func() error {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
-	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -58,7 +57,7 @@ func (s *Sink) scan(ctx context.Context, target sink.Target, gap func(), visit f
 	if err != nil {
 		return err
 	}
-	place, compacted := placer{s.topic, claimed.partitions()}.place(), strings.Contains(settings[cleanupPolicy], "compact")
+	place, compacted := placer{s.topic, claimed.partitions()}.place(), isCompacted(settings)
 	for number, from := range starts {
 		tombstoneDue := from > claimed.Starts[number] // retention may have parted it from its delete
 		err := s.scanPartition(ctx, partition{t, int32(number)}, from, gap, func(message *kgo.Record) error {

@@ -3,7 +3,6 @@ package kafka
 import (
 	"context"
 	"strconv"
-	"strings"
 
 	"github.com/lakeform/terraform-provider-iceberg/internal/changelog"
 	"github.com/lakeform/terraform-provider-iceberg/internal/sink"
@@ -54,7 +53,7 @@ func (s *Sink) writer(ctx context.Context, target sink.Target) (*writer, error) 
 	}
 	return &writer{
 		Sink: s, format: newFormat(target.Layout, s.topic, claimed.partitions()), ctx: ctx, fence: target.Fence,
-		limit: min(limit, highestLimit), events: t, compacted: strings.Contains(settings[cleanupPolicy], "compact"),
+		limit: min(limit, highestLimit), events: t, compacted: isCompacted(settings),
 	}, nil
 }
 

@@ -156,8 +156,6 @@ func (all members) attempt(ctx context.Context, tx pgx.Tx) error {
 	}
 	for _, m := range all {
 		m.countGrowth(st)
-	}
-	for _, m := range all {
 		m.guardStrings(st)
 		st.count(m.changesName()+m.effective(), func(count int64) error {
 			m.failed = count != done[m]

@@ -2,8 +2,6 @@ package postgresql_test
 
 import (
 	"context"
-	"fmt"
-	"strings"
 	"testing"
 	"time"
 
@@ -14,19 +12,26 @@ import (
 	"github.com/lakeform/terraform-provider-iceberg/internal/pipeline/decide"
 	"github.com/lakeform/terraform-provider-iceberg/internal/pipeline/lease"
 	"github.com/lakeform/terraform-provider-iceberg/internal/scan"
+	"github.com/lakeform/terraform-provider-iceberg/internal/sink"
 	"github.com/lakeform/terraform-provider-iceberg/internal/sink/sinktest"
 	"github.com/lakeform/terraform-provider-iceberg/internal/test/testbed"
 )
 
-// The update of row 2 puts it back, and the table's growth by that row is taken for that of the twin of row 1.
-func TestARowThatTheApplicationDeletedDoesNotCostAnother(t *testing.T) {
-	t.Parallel()
-	b, db := newBed(t)
+// loseSecondRow syncs two rows, and deletes the second as an application would. It returns that row's file.
+func loseSecondRow(t *testing.T, b *sinktest.Bed, db *testbed.Database) (*historytest.Writer, []*historytest.File) {
 	w := historytest.NewWriter(t, historytest.NewMemory(t, 2, nil), "s", "t")
 	w.Append("main", historytest.Row{ID: 1, Serial: 1})
 	old := w.Append("main", historytest.Row{ID: 2, Serial: 2})
 	b.Apply(sinktest.Stage{Table: w.Table()})
 	db.Query("DELETE FROM app.orders WHERE id = 2")
+	return w, old
+}
+
+// The update of row 2 puts it back, and the table's growth by that row is taken for that of the twin of row 1.
+func TestARowThatTheApplicationDeletedDoesNotCostAnother(t *testing.T) {
+	t.Parallel()
+	b, db := newBed(t)
+	w, old := loseSecondRow(t, b, db)
 
 	w.Commit("main", historytest.Commit{Operation: table.OpOverwrite, Removed: old, Added: w.Data(historytest.Row{ID: 2, Serial: 3})})
 	twin := w.Append("main", historytest.Row{ID: 1, Serial: 4})
@@ -40,11 +45,7 @@ func TestADeleteOfARowThatTheApplicationDeletedDoesNotCostAnother(t *testing.T) 
 	t.Parallel()
 	for _, returns := range []bool{false, true} {
 		b, db := newBed(t)
-		w := historytest.NewWriter(t, historytest.NewMemory(t, 2, nil), "s", "t")
-		w.Append("main", historytest.Row{ID: 1, Serial: 1})
-		old := w.Append("main", historytest.Row{ID: 2, Serial: 2})
-		b.Apply(sinktest.Stage{Table: w.Table()})
-		db.Query("DELETE FROM app.orders WHERE id = 2")
+		w, old := loseSecondRow(t, b, db)
 
 		w.Commit("main", historytest.Commit{Operation: table.OpDelete, Removed: old})
 		if returns {
@@ -84,8 +85,7 @@ func TestAColumnThatTheApplicationDroppedHasAWayOut(t *testing.T) {
 
 	w.Append("main", historytest.Row{ID: 2, Serial: 2})
 	stage := sinktest.Stage{Table: w.Table()}
-	_, err := b.At(stage).Sync(t.Context(), lease.Call{})
-	sinktest.Same(t, "advice in "+fmt.Sprint(err), strings.Contains(fmt.Sprint(err), "give the table that column again"), true)
+	b.Fails(stage, sink.ErrInvalid, "give the table that column again")
 	db.Query("ALTER TABLE app.orders ADD COLUMN serial bigint")
 	b.Verify(stage, true)
 	b.Sync(stage)
